@@ -1,0 +1,1 @@
+"""The one engine that compares images with references over rotations and shifts."""

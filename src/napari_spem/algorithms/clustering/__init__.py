@@ -1,0 +1,1 @@
+"""Grouping feature vectors."""

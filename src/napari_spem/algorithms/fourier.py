@@ -1,0 +1,55 @@
+"""Grids, masks and filters that every step shares. The centre of a box is index `n // 2`."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+
+def frequency_grid(
+    shape: tuple[int, ...], pixel_size: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """(kx, ky) of `rfft2`'s layout, shaped (1, w // 2 + 1) and (h, 1), in cycles per unit length."""
+    kx, ky = fft.rfftfreq(shape[-1], pixel_size), fft.fftfreq(shape[-2], pixel_size)
+    return kx[None].astype(np.float32), ky[:, None].astype(np.float32)
+
+
+def centred_axis(size: int) -> np.ndarray:
+    """Each pixel's offset from the centre of a box."""
+    return np.arange(size, dtype=np.float32) - size // 2
+
+
+def radius_grid(size: int, dimensions: int = 2) -> np.ndarray:
+    """Each pixel's distance from the centre of a square or cube."""
+    axes = np.meshgrid(*[centred_axis(size)] * dimensions, indexing="ij", sparse=True)
+    return np.sqrt(sum(axis**2 for axis in axes), dtype=np.float32)
+
+
+def soft_disc(size: int, inner_px: float, outer_px: float, dimensions: int = 2) -> np.ndarray:
+    """1 within `inner_px` of the centre, falling linearly to 0 at `outer_px`."""
+    return np.clip((outer_px - radius_grid(size, dimensions)) / (outer_px - inner_px), 0, 1)
+
+
+def gaussian_transfer(frequency: np.ndarray, sigma_px: float) -> np.ndarray:
+    """The Fourier transform of a Gaussian blur, at frequencies in cycles per pixel."""
+    return np.exp(np.float32(-2 * (np.pi * sigma_px) ** 2) * frequency**2)
+
+
+def cosine_frequencies(shape: tuple[int, ...]) -> np.ndarray:
+    """The frequency of each coefficient of `dctn`, in cycles per pixel."""
+    ky, kx = (np.arange(size, dtype=np.float32) / (2 * size) for size in shape)
+    return np.sqrt(ky[:, None] ** 2 + kx**2)
+
+
+def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
+    """Gaussian blur with mirrored edges, in a time that does not grow with `sigma_px`."""
+    if sigma_px < 3:
+        return ndimage.gaussian_filter(image, sigma_px)
+    # A Gaussian leaves nothing above 1 / sigma, so a small corner of the cosine transform is enough.
+    bases = []
+    for size in image.shape:
+        order = np.arange(min(size, int(1.5 * size / sigma_px) + 2))
+        basis = np.cos(np.pi * np.outer(order, np.arange(size) + 0.5) / size)
+        basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+        weight = gaussian_transfer(order / (2 * size), sigma_px)[:, None]
+        bases.append((basis * np.sqrt(weight)).astype(np.float32))
+    rows, columns = bases
+    return rows.T @ (rows @ image @ columns.T) @ columns

@@ -1,0 +1,77 @@
+"""A particle's outline: its outer edge, and the ellipse that describes it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_spem.algorithms.fourier import blur
+from napari_spem.algorithms.picking.contours import (
+    RAY_ANGLES,
+    best_closed_paths,
+    path_points,
+    sample_rays,
+)
+from napari_spem.algorithms.picking.ellipses import Ellipses, fit_ellipses_robustly
+from napari_spem.algorithms.picking.working_image import WorkingImage
+
+# Edges are sought between these radii, in particle diameters.
+HOLLOW_RADII = (0.33, 0.72)
+ANY_RADII = (0.2, 0.72)
+_RADIAL_STEP = 1 / 80
+_CENTRES_PER_BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Outlines:
+    polygons_xy: np.ndarray  # (n, rays, 2)
+    ellipses: Ellipses
+    edge_strength: np.ndarray  # (n,) mean along the outline, from 0 to 1
+
+
+def outline_particles(
+    image: WorkingImage, centres_xy: np.ndarray, radii: tuple[float, float] = ANY_RADII
+) -> Outlines:
+    """The outline round each of the (n, 2) centres, all in working pixels."""
+    smooth = blur(image.flattened(), 0.04 * image.diameter_px)
+    return trace_outlines(smooth, centres_xy, image.diameter_px, radii)
+
+
+def trace_outlines(
+    smooth: np.ndarray,
+    centres_xy: np.ndarray,
+    diameter_px: float,
+    radii: tuple[float, float] = ANY_RADII,
+    largest_edge: float = 3.0,
+) -> Outlines:
+    """Follow the steepest outward fall of `smooth` round each centre.
+
+    Slopes count in units of the image's own, up to `largest_edge`, so that one bright neighbour
+    cannot pull the path away.
+    """
+    step_px = _RADIAL_STEP * diameter_px
+    sampled_px = np.arange(radii[0] - _RADIAL_STEP, radii[1] + 1.5 * _RADIAL_STEP, _RADIAL_STEP)
+    sampled_px *= diameter_px
+    usual_slope = float(np.std(smooth[2:] - smooth[:-2])) / 2 or 1.0
+    radii_px = np.empty((len(centres_xy), len(RAY_ANGLES)))
+    strength = np.empty(len(centres_xy))
+    for start in range(0, len(centres_xy), _CENTRES_PER_BLOCK):
+        block = slice(start, start + _CENTRES_PER_BLOCK)
+        rays = sample_rays(smooth, centres_xy[block], sampled_px)
+        edge = (rays[..., :-2] - rays[..., 2:]) * np.float32(1 / (2 * step_px * usual_slope))
+        np.minimum(edge, largest_edge, out=edge)
+        paths = best_closed_paths(edge, stiffness=0.05 * largest_edge)
+        radii_px[block] = sampled_px[1:-1][paths]
+        strength[block] = np.take_along_axis(edge, paths[..., None], 2).mean((1, 2))
+    polygons = centres_xy[:, None] + path_points(radii_px)
+    ellipses = fit_ellipses_robustly(polygons)
+    ellipses = replace(ellipses, angle_deg=_axis_angle_deg(radii_px, ellipses))
+    return Outlines(polygons, ellipses, np.clip(strength / largest_edge, 0, 1))
+
+
+def _axis_angle_deg(radii_px: np.ndarray, ellipses: Ellipses) -> np.ndarray:
+    """The long axis. A near-square's corners fix it far better than its ellipse does."""
+    second, fourth = (radii_px @ np.exp(-1j * order * RAY_ANGLES) for order in (2, 4))
+    along_sides = np.pi / 4 - np.angle(fourth) / 4
+    along_sides += np.where((second * np.exp(2j * along_sides)).real < 0, np.pi / 2, 0)
+    boxy = np.abs(fourth) > 0.5 * np.abs(second)
+    return np.where(boxy, np.degrees(along_sides) % 180, ellipses.angle_deg)

@@ -1,0 +1,38 @@
+"""Local maxima, and keeping the best of those that crowd each other."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_spem.algorithms.interpolation import parabola_offset
+
+
+def local_maxima(image: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """Sub-pixel (n, 2) positions as (x, y), and (n,) heights, of the maxima above `floor`."""
+    rows = np.maximum(np.maximum(image[:-2], image[2:]), image[1:-1])
+    highest = np.maximum(np.maximum(rows[:, :-2], rows[:, 2:]), rows[:, 1:-1])
+    inner = image[1:-1, 1:-1]
+    y, x = np.add(np.nonzero((inner >= highest) & (inner > floor)), 1)
+    height = image[y, x]
+    dx = parabola_offset(image[y, x - 1], height, image[y, x + 1])
+    dy = parabola_offset(image[y - 1, x], height, image[y + 1, x])
+    return np.stack([x + dx, y + dy], 1), height
+
+
+def thin(xy: np.ndarray, score: np.ndarray, spacing_px: float) -> np.ndarray:
+    """Indices, best first, of the points with no better kept point within `spacing_px`."""
+    order = np.argsort(-score, kind="stable")
+    return order[keep_first(len(xy), close_pairs(xy[order], spacing_px))]
+
+
+def close_pairs(xy: np.ndarray, distance_px: float) -> np.ndarray:
+    """(pairs, 2) indices i < j of the points no further apart than `distance_px`."""
+    return KDTree(xy).query_pairs(distance_px, output_type="ndarray")
+
+
+def keep_first(count: int, rivals: np.ndarray) -> np.ndarray:
+    """(count,) mask: in order, each item stays unless it is the second of a pair whose first did."""
+    kept = [True] * count
+    for first, second in rivals[np.argsort(rivals[:, 0], kind="stable")].tolist():
+        if kept[first]:
+            kept[second] = False
+    return np.array(kept, bool)

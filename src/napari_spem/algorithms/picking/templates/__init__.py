@@ -1,0 +1,1 @@
+"""The default picker: it learns templates from the micrographs, with no labels."""

@@ -1,0 +1,94 @@
+"""Templates at every angle, compressed so that a few correlations give them all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import fft, ndimage
+
+from napari_spem.algorithms.fourier import blur
+from napari_spem.algorithms.picking.ellipses import Ellipses
+from napari_spem.algorithms.picking.outline import trace_outlines
+from napari_spem.algorithms.picking.templates.patches import (
+    BOX_PX,
+    DIAMETER_PX,
+    MASK,
+    box_rings,
+    normalise,
+)
+
+ANGLE_COUNT = 36
+_KEPT_ENERGY = 0.98
+_MOST_COMPONENTS = 64
+_LARGEST_TILE_PX = 320  # a tile's correlations then stay in the cache
+
+
+class Bank:
+    """`images` are (k, box, box) and normalised; `shares` (k,) are how common each one is."""
+
+    def __init__(self, images: np.ndarray, shares: np.ndarray) -> None:
+        self.images, self.shares = images, shares
+        rings = box_rings()
+        turns = rings.rotation_phases(np.arange(ANGLE_COUNT) * 360 / ANGLE_COUNT)
+        turned = (rings.images_to_harmonics(images)[:, None] * turns).reshape(-1, *rings.kx.shape)
+        rotated = rings.harmonics_to_images(turned) * (MASK > 0)
+        # Row k * ANGLE_COUNT + a is template k turned by RELION's psi of a steps.
+        self.rotated = np.ascontiguousarray(rotated).reshape(len(rotated), -1)
+
+        energy, vectors = np.linalg.eigh(self.rotated @ self.rotated.T)
+        energy, vectors = energy[::-1], vectors[:, ::-1]
+        needed = int(np.searchsorted(np.cumsum(energy), _KEPT_ENERGY * energy.sum())) + 1
+        # rotated ≈ mixing @ components
+        self.mixing = np.ascontiguousarray(vectors[:, : min(needed, _MOST_COMPONENTS)])
+        self.components = self.mixing.T @ self.rotated
+
+        self.ellipses = _outline_templates(images)
+        # Touching particles lie a short axis apart, and their centres are not exact.
+        narrowest = float(np.average(self.ellipses.axes_px[:, 1], weights=shares))
+        self.spacing_px = float(np.clip(0.85 * narrowest, 0.5 * DIAMETER_PX, 0.7 * DIAMETER_PX))
+
+
+def correlate_in_tiles(
+    image: np.ndarray, kernels: np.ndarray
+) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Each region of (h, w), and its (kernels, rows, columns) correlations with centred boxes."""
+    steps = [-(-size // -(-size // (_LARGEST_TILE_PX - BOX_PX))) for size in image.shape]
+    shape = [fft.next_fast_len(step + BOX_PX - 1, real=True) for step in steps]
+    spectra = fft.rfft2(kernels.reshape(-1, BOX_PX, BOX_PX), shape).conj()
+    padded = np.pad(image, BOX_PX // 2)
+    for top in range(0, image.shape[0], steps[0]):
+        for left in range(0, image.shape[1], steps[1]):
+            tile = fft.rfft2(padded[top : top + shape[0], left : left + shape[1]], shape)
+            region = np.s_[top : top + steps[0], left : left + steps[1]]
+            height, width = image[region].shape
+            yield region, fft.irfft2(spectra * tile, shape, overwrite_x=True)[:, :height, :width]
+
+
+def fit_to_box(templates: np.ndarray, scale: float) -> np.ndarray:
+    """(k, h, w), of which `scale` pixels make one working pixel -> normalised (k, box, box)."""
+    origin = np.array(templates.shape[1:]) // 2 - scale * (BOX_PX // 2)
+    fitted = [
+        ndimage.affine_transform(
+            blur(np.asarray(template, np.float32), 0.4 * scale),
+            [scale, scale],
+            origin,
+            (BOX_PX, BOX_PX),
+            mode="nearest",
+        )
+        for template in templates
+    ]
+    return normalise(np.stack(fitted))
+
+
+def _outline_templates(images: np.ndarray, zoom: int = 3) -> Ellipses:
+    """Each template's ellipse, about the centre of the box."""
+    centre = np.full((1, 2), BOX_PX // 2 * zoom)
+    fitted = []
+    for image in images:
+        fine = ndimage.affine_transform(image, [1 / zoom] * 2, 0, (BOX_PX * zoom,) * 2)
+        smooth = blur(fine, 0.03 * DIAMETER_PX * zoom)
+        fitted.append(trace_outlines(smooth, centre, DIAMETER_PX * zoom).ellipses)
+    return Ellipses(
+        np.concatenate([ellipse.centre_xy - centre for ellipse in fitted]) / zoom,
+        np.concatenate([ellipse.axes_px for ellipse in fitted]) / zoom,
+        np.concatenate([ellipse.angle_deg for ellipse in fitted]),
+    )

@@ -1,0 +1,133 @@
+"""Learning a model from a few micrographs, and picking any micrograph with it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from napari_spem.algorithms.fourier import radius_grid
+from napari_spem.algorithms.picking.candidates import Candidates
+from napari_spem.algorithms.picking.ellipses import Ellipses
+from napari_spem.algorithms.picking.templates.bank import Bank
+from napari_spem.algorithms.picking.templates.matching import Matches, match_templates
+from napari_spem.algorithms.picking.templates.patches import BOX_PX, DIAMETER_PX
+from napari_spem.algorithms.picking.templates.scoring import (
+    THRESHOLD,
+    Typical,
+    find_typical,
+    score_matches,
+)
+from napari_spem.algorithms.picking.templates.seeds import hollow_seeds, solid_seeds
+from napari_spem.algorithms.picking.templates.training import train_templates
+from napari_spem.algorithms.picking.templates.whitening import whiten
+from napari_spem.algorithms.picking.working_image import WorkingImage
+from napari_spem.algorithms.progress import Progress, part_of, silent
+
+Shape = Literal["auto", "hollow", "solid"]
+
+_MOST_TEMPLATES = 5
+_FEWEST_SEEDS = 3
+
+
+@dataclass(frozen=True)
+class TemplateModel:
+    bank: Bank
+    typical: Typical
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A model, and what it picks on the micrographs that it came from."""
+
+    model: TemplateModel
+    picks_xy: list[np.ndarray]
+    correlations: np.ndarray
+
+
+def learn_model(
+    images: list[WorkingImage], shape: Shape = "auto", seed: int = 0, progress: Progress = silent
+) -> TemplateModel | None:
+    """Templates and thresholds for these micrographs, or None if nothing stands out from noise."""
+    rng = np.random.default_rng(seed)
+    whitened = [whiten(image) for image in images]
+
+    def trial(seeds_xy: list[np.ndarray], rounds: int, start: float, stop: float) -> _Trial | None:
+        if _count(seeds_xy) < _FEWEST_SEEDS:
+            return None
+        middle = (start + stop) / 2
+        templates = train_templates(
+            whitened, seeds_xy, _MOST_TEMPLATES, rounds, rng, part_of(progress, start, middle)
+        )
+        return _try_bank(whitened, Bank(*templates), part_of(progress, middle, stop))
+
+    solid = [solid_seeds(image.pixels) for image in images] if shape != "hollow" else []
+    hollow = [hollow_seeds(image.pixels) for image in images] if shape != "solid" else []
+    # Among solid particles a few gaps always look closed.
+    if _count(hollow) < 0.05 * _count(solid):
+        hollow = []
+    first = _better(trial(hollow, 4, 0.1, 0.35), trial(solid, 4, 0.35, 0.6))
+    if first is None:
+        return None
+    # Its picks are better seeds: centred, one to a particle, and without junk.
+    return (trial(first.picks_xy, 6, 0.6, 1) or first).model
+
+
+def calibrate_model(
+    images: list[WorkingImage], templates: np.ndarray, progress: Progress = silent
+) -> TemplateModel | None:
+    """Thresholds for given templates (k, box, box), or None if they match nothing."""
+    bank = Bank(templates, np.full(len(templates), 1 / len(templates)))
+    trial = _try_bank([whiten(image) for image in images], bank, progress)
+    return trial.model if trial else None
+
+
+def pick_with_model(
+    image: WorkingImage, model: TemplateModel, closed_rim: bool = True
+) -> Candidates:
+    """Each match, with the ellipse of its template, which is far less noisy than its own."""
+    whitened = whiten(image)
+    matches = match_templates(whitened, model.bank)
+    score = score_matches(matches, model.bank, model.typical, closed_rim)
+    stages = {"whitened": whitened, "template match": matches.z_map}
+    return Candidates(matches.xy, score, _posed_ellipses(matches, model.bank), stages)
+
+
+def _count(seeds_xy: list[np.ndarray]) -> int:
+    return sum(map(len, seeds_xy))
+
+
+def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _Trial | None:
+    matches = []
+    for done, image in enumerate(whitened):
+        progress(done, len(whitened))
+        matches.append(match_templates(image, bank))
+    typical = find_typical(matches, bank)
+    if typical is None:
+        return None
+    picked = [(each, score_matches(each, bank, typical, True) >= THRESHOLD) for each in matches]
+    correlations = np.concatenate([each.correlation[kept] for each, kept in picked])
+    if not len(correlations):
+        return None
+    picks_xy = [each.xy[kept] for each, kept in picked]
+    return _Trial(TemplateModel(bank, typical), picks_xy, correlations)
+
+
+def _better(hollow: _Trial | None, solid: _Trial | None) -> _Trial | None:
+    """Blobs also seed frost and filaments, so closed borders win unless they do clearly worse."""
+    if hollow is None or solid is None:
+        return hollow or solid
+    enough = len(hollow.correlations) >= 0.25 * len(solid.correlations)
+    as_good = np.median(hollow.correlations) >= 0.9 * np.median(solid.correlations)
+    return hollow if enough and as_good and _is_hollow(hollow.model.bank) else solid
+
+
+def _is_hollow(bank: Bank) -> bool:
+    """Whether the mean template is densest at its rim. Gaps between solid particles are not."""
+    mean, shells = np.average(bank.images, 0, bank.shares), radius_grid(BOX_PX).astype(int).ravel()
+    profile = np.bincount(shells, mean.ravel()) / np.bincount(shells)
+    return bool(profile.argmax() >= 0.28 * DIAMETER_PX)
+
+
+def _posed_ellipses(matches: Matches, bank: Bank) -> Ellipses:
+    angle_deg = (bank.ellipses.angle_deg[matches.template] - matches.psi_deg) % 180
+    return Ellipses(matches.xy, bank.ellipses.axes_px[matches.template], angle_deg)

@@ -1,0 +1,124 @@
+"""Templates from seeds, by multi-reference maximum likelihood on the alignment engine."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_spem.algorithms.alignment.search import Poses, Search, shift_grid
+from napari_spem.algorithms.clustering.cmeans import cmeans
+from napari_spem.algorithms.fourier import centred_axis, gaussian_transfer, soft_disc
+from napari_spem.algorithms.picking.templates.patches import (
+    BOX_PX,
+    DIAMETER_PX,
+    MASK,
+    box_rings,
+    nearest_pixels,
+    normalise,
+    patch_windows,
+)
+from napari_spem.algorithms.progress import Progress, silent
+
+_MOST_SEEDS = 400
+_SEEDS_PER_CLASS = 4
+_SHIFT_SIGMA_PX = 1.2
+_ORIGINS_PX = shift_grid(2.0)
+
+
+def train_templates(
+    whitened: list[np.ndarray],
+    seeds_xy: list[np.ndarray],
+    most_classes: int,
+    rounds: int,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centred class averages (k, box, box) of each image's seeds, and each one's share (k,)."""
+    rings = box_rings()
+    seeds = _Seeds(whitened, seeds_xy, rng)
+    samples = seeds.samples()
+    harmonics = rings.samples_to_harmonics(samples)
+    power = (np.abs(harmonics) ** 2).mean(0)
+    noise = power.sum(1) / (2 * np.pi * rings.frequencies / BOX_PX * (MASK**2).sum())
+    noise = np.maximum(noise, 0.05 * noise.max()).astype(np.float32)[:, None]
+    shift_prior = -(_ORIGINS_PX**2).sum(1, keepdims=True) / (2 * _SHIFT_SIGMA_PX**2)
+
+    classes = int(np.clip(len(samples) // _SEEDS_PER_CLASS, 1, most_classes))
+    references, counts = _first_references(harmonics, classes, rng)
+    for done in range(rounds):
+        progress(done, rounds)
+        class_prior = np.log(counts) - (np.abs(references) ** 2 / noise).sum((1, 2)) / 2
+        step = Search(rings, references / noise, _ORIGINS_PX).expect(
+            samples, class_prior + shift_prior
+        )
+        references = _shrunk_averages(step.sums, step.counts, power)
+        if done < rounds - 1:
+            centres = _centres_of_mass(references)
+            moved = rings.harmonics_to_samples(references) * rings.shift_phases(-centres)
+            references = rings.samples_to_harmonics(moved)
+            seeds.follow(centres, step.poses)
+            samples = seeds.samples()
+        kept = step.counts >= min(max(1.5, 0.04 * len(samples)), step.counts.max())
+        references, counts = references[kept], step.counts[kept]
+    order = np.argsort(-counts)
+    return normalise(rings.harmonics_to_images(references[order])), counts[order] / counts.sum()
+
+
+class _Seeds:
+    """A sample of the seeds of several images, which can move."""
+
+    def __init__(
+        self, whitened: list[np.ndarray], seeds_xy: list[np.ndarray], rng: np.random.Generator
+    ) -> None:
+        source = np.repeat(np.arange(len(whitened)), [len(xy) for xy in seeds_xy])
+        chosen = np.sort(rng.permutation(len(source))[:_MOST_SEEDS])
+        self._windows = [patch_windows(image) for image in whitened]
+        self._source, self._xy = source[chosen], np.concatenate(seeds_xy)[chosen]
+        self._last_xy = np.array([image.shape[::-1] for image in whitened])[self._source] - 1
+
+    def samples(self) -> np.ndarray:
+        """Ring samples of each seed's patch, at unit length so that no contaminant dominates."""
+        patches = [
+            windows[nearest_pixels(self._xy[self._source == index])]
+            for index, windows in enumerate(self._windows)
+        ]
+        samples = box_rings().images_to_samples(normalise(np.concatenate(patches)))
+        return samples * box_rings().shift_phases(np.rint(self._xy) - self._xy)
+
+    def follow(self, centres_xy: np.ndarray, poses: Poses) -> None:
+        """Move each seed to where its class's (k, 2) centre lies in its own frame."""
+        move = (centres_xy @ [1, 1j])[poses.reference] * np.exp(-1j * np.radians(poses.psi_deg))
+        self._xy = np.clip(self._xy + np.stack([move.real, move.imag], 1), 0, self._last_xy)
+
+
+def _first_references(
+    harmonics: np.ndarray, classes: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cluster on what rotation leaves alone; start from each cluster's most central member."""
+    features = np.concatenate([harmonics[:, :, :1].real, np.abs(harmonics[:, :, 1:7])], 2)
+    features = features.reshape(len(features), -1)
+    centres, labels = cmeans(features, classes, rng)
+    used = np.unique(labels)
+    central = [((features - centres[label]) ** 2).sum(1).argmin() for label in used]
+    # A single image is mostly noise, so its detail is damped and only breaks the symmetry.
+    damping = 0.7 * gaussian_transfer(box_rings().frequencies, 0.08 * DIAMETER_PX)
+    references = harmonics[central] * damping.astype(np.float32)[:, None]
+    references[:, :, 0] = [harmonics[labels == label, :, 0].mean(0) for label in used]
+    return references, np.bincount(labels)[used]
+
+
+def _shrunk_averages(sums: np.ndarray, counts: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """Class averages, less each harmonic that averaging that many random images would match."""
+    members = np.maximum(counts, 1e-3).astype(np.float32)[:, None, None]
+    averages = sums / members
+    found = ndimage.uniform_filter1d(np.abs(averages) ** 2, 3, axis=1)
+    by_chance = ndimage.uniform_filter1d(power, 3, axis=0) / np.maximum(members, 3)
+    return averages * np.maximum(1 - 2 * by_chance / np.maximum(found, 1e-20), 0)
+
+
+def _centres_of_mass(references: np.ndarray) -> np.ndarray:
+    """(k, 2) as (x, y), of the protein within a particle's radius."""
+    rings = box_rings()
+    smooth = gaussian_transfer(rings.frequencies, 0.04 * DIAMETER_PX).astype(np.float32)[:, None]
+    within = soft_disc(BOX_PX, 0.5 * DIAMETER_PX, 0.62 * DIAMETER_PX)
+    mass = (np.maximum(rings.harmonics_to_images(references * smooth), 0) + 1e-12) * within
+    moments = np.stack([mass.sum(1), mass.sum(2)], 1) @ centred_axis(BOX_PX)
+    return moments / mass.sum((1, 2))[:, None]

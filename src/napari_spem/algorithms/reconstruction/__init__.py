@@ -1,0 +1,1 @@
+"""Between 3D maps and their 2D projections."""

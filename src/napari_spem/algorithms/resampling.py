@@ -1,0 +1,60 @@
+"""Changing an image's pixel size in real space.
+
+Edges stay put: pixel centre `i` of an image shrunk by `factor` lies at
+`(i + 0.5) * factor - 0.5` in the original.
+"""
+
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from napari_spem.algorithms.statistics import subsample
+
+Kernel = Literal["bilinear", "bicubic", "lanczos"]
+
+
+def bin_mean(image: np.ndarray, factor: int) -> np.ndarray:
+    """(h, w) of any real type -> float32 (h // factor, w // factor), by the mean of each block."""
+    height, width = (size // factor for size in image.shape)
+    blocks = np.asarray(image)[: height * factor, : width * factor]
+    with np.errstate(invalid="ignore", over="ignore"):
+        rows = blocks.reshape(height, factor, -1).sum(1, dtype=np.float32)
+        binned = rows[:, ::factor].copy()
+        for column in range(1, factor):
+            binned += rows[:, column::factor]
+    binned *= np.float32(1 / factor**2)
+    return binned
+
+
+def bin_without_bad_pixels(image: np.ndarray, factor: int) -> np.ndarray:
+    """`bin_mean`, with NaN, infinity and hot pixels replaced by the median."""
+    binned = bin_mean(image, factor)
+    if not np.isfinite(binned).all():
+        finite = subsample(image)
+        fill = np.median(finite) if finite.size else np.float32(0)
+        binned = bin_mean(np.where(np.isfinite(image), image, fill), factor)
+    low, median, high = np.percentile(subsample(binned), [0.1, 50, 99.9]).astype(np.float32)
+    if span := high - low:
+        binned[(binned < low - span) | (binned > high + span)] = median
+    return binned
+
+
+def resize(
+    image: np.ndarray,
+    shape: tuple[int, int],
+    kernel: Kernel,
+    region: tuple[float, float, float, float] | None = None,
+) -> np.ndarray:
+    """Antialiased resampling of `region` (left, top, right, bottom; default all) to `shape`."""
+    source = Image.fromarray(np.asarray(image, np.float32))
+    return np.array(source.resize(shape[::-1], Image.Resampling[kernel.upper()], region))
+
+
+def shrink(image: np.ndarray, factor: float) -> np.ndarray:
+    """(h, w) -> float32, with pixels exactly `factor` times as wide on both axes, none bad."""
+    # Block means are far cheaper than the Lanczos kernel, and alias little this far from the end.
+    block = max(1, int(factor / 1.5))
+    binned, rest = bin_without_bad_pixels(image, block), factor / block
+    height, width = (int(size / rest) for size in binned.shape)
+    return resize(binned, (height, width), "lanczos", (0, 0, width * rest, height * rest))
