@@ -17,3 +17,8 @@ class Candidates:
     # Intermediate results by name: images that span the working image, or (n, rays, 2) polygons.
     stage_images: dict[str, np.ndarray] = field(default_factory=dict)
     stage_polygons: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def none(cls) -> "Candidates":
+        pairs, values = np.empty((0, 2)), np.empty(0)
+        return cls(pairs, values, Ellipses(pairs, pairs, values))

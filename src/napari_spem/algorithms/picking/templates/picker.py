@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from napari_spem.algorithms.fourier import radius_grid
+from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.templates.bank import Bank
@@ -49,7 +50,7 @@ def learn_model(
 ) -> TemplateModel | None:
     """Templates and thresholds for these micrographs, or None if nothing stands out from noise."""
     rng = np.random.default_rng(seed)
-    whitened = [whiten(image) for image in images]
+    whitened = list(parallel_map(whiten, images))
 
     def trial(seeds_xy: list[np.ndarray], rounds: int, start: float, stop: float) -> _Trial | None:
         if _count(seeds_xy) < _FEWEST_SEEDS:
@@ -60,8 +61,9 @@ def learn_model(
         )
         return _try_bank(whitened, Bank(*templates), part_of(progress, middle, stop))
 
-    solid = [solid_seeds(image.pixels) for image in images] if shape != "hollow" else []
-    hollow = [hollow_seeds(image.pixels) for image in images] if shape != "solid" else []
+    pixels = [image.pixels for image in images]
+    solid = list(parallel_map(solid_seeds, pixels)) if shape != "hollow" else []
+    hollow = list(parallel_map(hollow_seeds, pixels)) if shape != "solid" else []
     # Among solid particles a few gaps always look closed.
     if _count(hollow) < 0.05 * _count(solid):
         hollow = []
@@ -77,7 +79,7 @@ def calibrate_model(
 ) -> TemplateModel | None:
     """Thresholds for given templates (k, box, box), or None if they match nothing."""
     bank = Bank(templates, np.full(len(templates), 1 / len(templates)))
-    trial = _try_bank([whiten(image) for image in images], bank, progress)
+    trial = _try_bank(list(parallel_map(whiten, images)), bank, progress)
     return trial.model if trial else None
 
 
@@ -98,9 +100,9 @@ def _count(seeds_xy: list[np.ndarray]) -> int:
 
 def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _Trial | None:
     matches = []
-    for done, image in enumerate(whitened):
-        progress(done, len(whitened))
-        matches.append(match_templates(image, bank))
+    for each in parallel_map(lambda image: match_templates(image, bank), whitened):
+        matches.append(each)
+        progress(len(matches), len(whitened))
     typical = find_typical(matches, bank)
     if typical is None:
         return None

@@ -1,0 +1,28 @@
+"""The image formation model of Sorzano et al. (eq. 2): PSF * (projection + noise) + noise."""
+
+import numpy as np
+from scipy import fft
+
+from napari_spem.algorithms.ctf.model import Ctf
+from napari_spem.algorithms.fourier import frequency_grid
+
+
+def apply_ctf(images: np.ndarray, ctf: Ctf, pixel_size: float) -> np.ndarray:
+    """(..., h, w) -> the same, as the microscope passes them."""
+    transfer = ctf.evaluate(*frequency_grid(images.shape, pixel_size))
+    return fft.irfft2(fft.rfft2(images) * transfer, images.shape[-2:])
+
+
+def form_images(
+    projections: np.ndarray, ctf: Ctf, pixel_size: float, ice_noise: float, rng: np.random.Generator
+) -> np.ndarray:
+    """(..., h, w) -> noisy images, whose noise has unit variance.
+
+    `ice_noise` is the variance of the white noise before the CTF over that of the noise after it.
+    """
+    transfer = ctf.evaluate(*frequency_grid(projections.shape, pixel_size))
+    passed = (transfer**2).mean((-2, -1), keepdims=True)
+    sigma_after = 1 / np.sqrt(1 + np.float32(ice_noise) * passed)
+    before = rng.standard_normal(projections.shape, np.float32) * (sigma_after * ice_noise**0.5)
+    after = rng.standard_normal(projections.shape, np.float32) * sigma_after
+    return fft.irfft2(fft.rfft2(projections + before) * transfer, after.shape[-2:]) + after

@@ -1,0 +1,61 @@
+"""Writing a simulated data set with its truth."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.batch.runner import Report
+from napari_spem.errors import InputError
+from napari_spem.io.files import naming_errors, path_for_relion, replacing
+from napari_spem.io.images import read_volume, write_image
+from napari_spem.io.particles import write_particles
+from napari_spem.io.picks import write_picks
+from napari_spem.io.star import write_star
+from napari_spem.steps.optics import ctf_columns, optics_table
+from napari_spem.steps.simulate import SimulateParameters, Simulator
+
+_RECORD_NAME = "simulation.json"
+
+
+def make_simulator(parameters: SimulateParameters) -> Simulator:
+    return Simulator(parameters, read_volume(parameters.map) if parameters.map else None)
+
+
+def simulate_files(
+    out: Path, parameters: SimulateParameters, progress: Progress = silent
+) -> Report:
+    """Write `phantom.map`, and either `particles.star` or `micrographs/` with `truth/`."""
+    simulator = make_simulator(parameters)
+    _claim(out, parameters)
+    write_image(out / "phantom.map", simulator.phantom)
+    if parameters.kind == "particles":
+        write_particles(out / "particles.star", simulator.particles(progress))
+        return Report(written=simulator.count)
+
+    rows = []
+    for made in parallel_map(simulator.micrograph, range(simulator.count)):
+        path = out / "micrographs" / f"{made.micrograph.name}.mrc"
+        write_image(path, made.micrograph)
+        write_picks(out / "truth" / f"{path.stem}.star", made.truth)
+        named = {"rlnMicrographName": path_for_relion(path), "rlnOpticsGroup": 1}
+        rows.append(pd.DataFrame(named | ctf_columns(made.ctf)))
+        progress(len(rows), simulator.count)
+    optics = optics_table(parameters, simulator.pixel_size)
+    write_star(out / "micrographs.star", {"optics": optics, "micrographs": pd.concat(rows)})
+    return Report(written=simulator.count)
+
+
+def _claim(out: Path, parameters: SimulateParameters) -> None:
+    """The names are those of real data too, so only an empty folder or this same run will do."""
+    record, text = out / _RECORD_NAME, parameters.model_dump_json(indent=2).encode()
+    with naming_errors(out):
+        if (
+            out.exists()
+            and any(out.iterdir())
+            and not (record.exists() and record.read_bytes() == text)
+        ):
+            raise InputError(f"{out}: holds other files or another simulation; choose a new folder")
+    with replacing(record) as scratch:
+        scratch.write_bytes(text)

@@ -1,0 +1,48 @@
+"""The `spem` command. Each verb is imported only when it runs, which keeps `--help` quick."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from napari_spem.errors import InputError
+
+_COMMANDS = {
+    "demo": ("demo:demo", "Open napari on a simulated micrograph, picked and outlined."),
+    "simulate": ("simulate:simulate", "Make micrographs or particles with known truth."),
+    "pick": ("picking:pick", "Find and outline particles."),
+    "segment": ("picking:segment", "Outline particles that were picked elsewhere."),
+    "score": ("picking:score", "Compare picks with reference picks."),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Return 0 if all went well, 1 if some input failed, and 2 for wrong usage."""
+    app = App(
+        name="spem",
+        help="Single-particle electron microscopy. Lengths are in Å unless they say pixels.",
+        version=lambda: version("napari-spem"),
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+        result_action="return_value",
+    )
+    for order, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+        app.command(f"napari_spem.cli.{target}", name=name, help=summary, sort_key=order)
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        print(f"spem: {_usage_message(error)}", file=sys.stderr)
+        return 2
+    except InputError as error:
+        print(f"spem: {error}", file=sys.stderr)
+        return 1
+
+
+def _usage_message(error: CycloptsError) -> str:
+    from pydantic import ValidationError
+
+    from napari_spem.steps.parameters import explain
+
+    if isinstance(error.__cause__, ValidationError):
+        return explain(error.__cause__, [])
+    return " ".join(str(error).split())

@@ -1,0 +1,69 @@
+"""`spem pick`, `spem segment` and `spem score`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from napari_spem.batch.picking import paired_picks, pick_files, segment_files
+from napari_spem.batch.runner import Report
+from napari_spem.cli.running import (
+    FLATTENED,
+    Micrographs,
+    Out,
+    Threads,
+    print_report,
+    run_and_report,
+)
+from napari_spem.steps import score as score_step
+from napari_spem.steps.pick import PickParameters
+from napari_spem.steps.score import ScoreParameters
+from napari_spem.steps.segment import SegmentParameters
+
+PicksPath = Annotated[Path, Parameter(help="A folder of `<name>.star` files, or one such file.")]
+_SCORE_HEADINGS = {"centre_error": "centre error, Å", "angle_error": "angle error, °", "f1": "F1"}
+
+
+def pick(
+    micrographs: Micrographs,
+    /,
+    *,
+    out: Out,
+    parameters: Annotated[PickParameters, FLATTENED],
+    threads: Threads = None,
+) -> int:
+    work = partial(pick_files, micrographs, out, parameters)
+    return run_and_report("Picking", out, threads, work)
+
+
+def segment(
+    micrographs: Micrographs,
+    /,
+    *,
+    picks: PicksPath,
+    out: Out,
+    parameters: Annotated[SegmentParameters, FLATTENED],
+    threads: Threads = None,
+) -> int:
+    work = partial(segment_files, micrographs, picks, out, parameters)
+    return run_and_report("Outlining", out, threads, work)
+
+
+def score(
+    picks: PicksPath,
+    reference: PicksPath,
+    /,
+    *,
+    parameters: Annotated[ScoreParameters, FLATTENED],
+    json: Annotated[bool, Parameter(help="Print JSON instead of a table.", negative=())] = False,
+) -> int:
+    report = Report()
+    if pairs := paired_picks(picks, reference, report):
+        scores = score_step.run(pairs, parameters)
+        table = scores.rename(
+            columns=lambda name: _SCORE_HEADINGS.get(name, name.replace("_", " "))
+        )
+        text = table.to_string(float_format="{:.3f}".format, na_rep="-")
+        print(scores.to_json(orient="index", indent=2) if json else text)
+    return print_report(report)

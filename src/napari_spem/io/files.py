@@ -1,0 +1,59 @@
+"""Reading and writing any file: plain errors, and no half-written results."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_spem.errors import InputError
+
+COMPRESSED_SUFFIXES = (".gz", ".bz2")
+
+
+def split_suffix(path: Path) -> tuple[str, str]:
+    """The name without its extension, and that in lower case; `.gz` and `.bz2` are dropped."""
+    plain = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
+    return plain.stem, plain.suffix.lower()
+
+
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Turn what the system says of a file into one line that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` if the block ends well.
+
+    A reader that has the old file open or mapped keeps it.
+    """
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    with naming_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def absolute(path: Path) -> Path:
+    """Without `..`, but with links kept, because data sets are often folders of links."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def path_for_relion(path: Path) -> str:
+    """Relative to the working folder if it lies below it, else absolute; with forward slashes."""
+    path = absolute(path)
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+
+
+def locate(name: str, named_in: Path) -> Path:
+    """A file that a table names: from the working folder, else from the table's folder or above."""
+    places = [Path(name), *(folder / name for folder in named_in.absolute().parents)]
+    return next((place for place in places if place.exists()), Path(name))

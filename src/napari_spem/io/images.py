@@ -1,0 +1,53 @@
+"""Opening a file as the kind of image that a step needs."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from napari_spem.data import Image, Micrograph, Stack, Volume
+from napari_spem.errors import InputError
+from napari_spem.io.mrc import read_mrc, write_mrc
+
+
+def read_image(path: str | PathLike[str]) -> Image:
+    """A micrograph, a stack or a map. The pixels are read when they are used."""
+    return read_mrc(Path(path))
+
+
+def write_image(path: str | PathLike[str], image: Image) -> None:
+    """Write float32 MRC."""
+    write_mrc(Path(path), image)
+
+
+def read_micrograph(path: str | PathLike[str]) -> Micrograph:
+    """One 2D image, named by its path in any later message."""
+    image = read_image(path)
+    if isinstance(image, Micrograph):
+        return replace(image, name=str(path))
+    if len(image.pixels) == 1:
+        return Micrograph(image.pixels[0], image.pixel_size, str(path))
+    if isinstance(image, Volume):
+        raise InputError(f"{path}: this is a 3D map, not a micrograph")
+    raise InputError(
+        f"{path}: this is a movie or stack of {len(image.pixels):,} images, not a micrograph; "
+        "a movie needs motion correction first"
+    )
+
+
+def read_stack(path: str | PathLike[str]) -> Stack:
+    """Any number of 2D images, whatever the header calls them."""
+    image = read_image(path)
+    pixels = np.asarray(image.pixels)[None] if isinstance(image, Micrograph) else image.pixels
+    return Stack(pixels, image.pixel_size, str(path))
+
+
+def read_volume(path: str | PathLike[str]) -> Volume:
+    """A map. A cube counts as one whatever the header calls it."""
+    image = read_image(path)
+    if isinstance(image, Volume):
+        return replace(image, name=str(path))
+    if isinstance(image, Stack) and len(set(image.pixels.shape)) == 1:
+        return Volume(image.pixels, image.pixel_size, str(path))
+    raise InputError(f"{path}: this is not a 3D map; its shape is {image.pixels.shape}")

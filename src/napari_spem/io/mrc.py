@@ -1,0 +1,135 @@
+"""MRC micrographs, stacks and maps."""
+
+import bz2
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import mrcfile
+import numpy as np
+
+from napari_spem.data import Image, Micrograph, Stack, Volume
+from napari_spem.errors import InputError
+from napari_spem.io.files import naming_errors, replacing, split_suffix
+from napari_spem.io.mrc_header import HEADER_BYTES, MrcHeader, parse_header
+
+MRC_SUFFIXES = (".mrc", ".mrcs", ".map")
+LARGEST_COMPRESSED_BYTES = 8 * 2**30
+_DECOMPRESSORS = {".gz": gzip.open, ".bz2": bz2.open}
+
+
+class MrcPixels:
+    """A file's data as (z, y, x), or (y, x) for one image, read only where it is indexed.
+
+    The file is never held open, so it can be replaced or deleted while a layer shows it.
+    """
+
+    def __init__(self, path: Path, header: MrcHeader, single_image: bool) -> None:
+        self.path, self._header = path.absolute(), header
+        self.shape = header.shape[1:] if single_image else header.shape
+        self.ndim, self.size = len(self.shape), prod(self.shape)
+        # Neither napari's canvas nor a sum does well with float16.
+        half = header.dtype.kind == "f"
+        self.dtype = np.dtype(np.float32) if half else header.dtype.newbyteorder("=")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return np.array(self._mapped()[key], self.dtype)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """All of it: without `copy`, a read-only memory map where the type allows one."""
+        return np.array(self._mapped(), dtype or self.dtype, copy=copy or None)
+
+    def _mapped(self) -> np.ndarray:
+        header = self._header
+        if self.path.suffix.lower() in _DECOMPRESSORS:
+            data = self._decompressed
+        else:
+            with _reading(self.path):
+                _check_length(header, self.path.stat().st_size)
+                data = np.memmap(
+                    self.path, header.dtype, "r", header.data_offset, header.packed_shape
+                )
+        if header.four_bit:
+            nibbles = np.stack([data & 15, data >> 4], -1)
+            data = nibbles.reshape(*data.shape[:2], -1)[..., : header.stored_shape[2]]
+        return np.asarray(data).transpose(header.axes).reshape(self.shape)
+
+    @cached_property
+    def _decompressed(self) -> np.ndarray:
+        header, raw = self._header, bytearray()
+        with _reading(self.path), _open(self.path) as stream:
+            # In pieces, so that a header which claims too much allocates nothing.
+            while len(raw) < header.file_bytes and (piece := stream.read(2**24)):
+                raw += piece
+            _check_length(header, len(raw))
+        data = np.frombuffer(raw, header.dtype, prod(header.packed_shape), header.data_offset)
+        return data.reshape(header.packed_shape)
+
+
+def read_mrc(path: Path) -> Image:
+    """Check the header against the file, and return its image, stack or map unread."""
+    with _reading(path):
+        with _open(path) as stream:
+            header = parse_header(stream.read(HEADER_BYTES))
+        if path.suffix.lower() not in _DECOMPRESSORS:
+            _check_length(header, path.stat().st_size)
+        elif header.file_bytes > LARGEST_COMPRESSED_BYTES:
+            raise InputError(f"would unpack to {header.file_bytes:,} bytes, and the limit is 8 GiB")
+    name, suffix = split_suffix(path)
+    if header.shape[0] == 1 and suffix != ".mrcs":
+        return Micrograph(MrcPixels(path, header, True), header.pixel_size, name)
+    pixels = MrcPixels(path, header, False)
+    if suffix == ".map" or (suffix != ".mrcs" and _looks_like_map(header)):
+        return Volume(pixels, header.pixel_size, name, header.origin)
+    return Stack(pixels, header.pixel_size, name)
+
+
+def write_mrc(path: Path, image: Image) -> None:
+    """Write float32, whole or not at all."""
+    with replacing(path) as scratch, mrcfile.new(scratch) as mrc:
+        mrc.set_data(np.asarray(image.pixels, np.float32))
+        if isinstance(image, Stack):
+            mrc.set_image_stack()
+        if isinstance(image, Volume):
+            mrc.header.origin = image.origin[::-1]
+        mrc.voxel_size = image.pixel_size or 0.0
+        mrc.header.label[0] = "napari-spem"  # the default has the time, so no two runs would match
+
+
+def _looks_like_map(header: MrcHeader) -> bool:
+    """RELION marks its maps as stacks, and many programs mark their stacks as maps."""
+    depth, height, width = header.shape
+    if depth == height == width:
+        return header.space_group != 0 or header.z_intervals == depth
+    return header.space_group != 0 and height != width and depth > 0.1 * min(height, width)
+
+
+def _open(path: Path) -> Any:
+    opener: Any = _DECOMPRESSORS.get(path.suffix.lower(), open)
+    return opener(path, "rb")
+
+
+def _check_length(header: MrcHeader, actual_bytes: int) -> None:
+    if actual_bytes < header.file_bytes:
+        raise InputError(
+            f"cut short: its header calls for {header.file_bytes:,} bytes, and it has {actual_bytes:,}"
+        )
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with naming_errors(path):
+        try:
+            yield
+        except (EOFError, zlib.error) as error:
+            raise InputError(f"{path}: the compressed data is cut short or damaged") from error
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None

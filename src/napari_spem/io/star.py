@@ -1,0 +1,115 @@
+"""STAR files as tables of text, so that whatever is not used is written back unchanged."""
+
+import re
+import string
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+import numpy as np
+import pandas as pd
+from gemmi import cif
+
+from napari_spem.errors import InputError
+from napari_spem.io.files import naming_errors, replacing
+
+LARGEST_BYTES = 4 * 2**30
+# RELION leaves names such as "é" or "$a" unquoted, which CIF forbids, so they cross the parser
+# percent-encoded.
+_PLAIN = "".join(set(string.printable) - set("%$"))
+_NEEDS_QUOTES = re.compile(r"""\s|^$|^[_#'";]|^(?:data|loop|save|stop|global)_""", re.IGNORECASE)
+
+
+def read_star(path: Path) -> dict[str, pd.DataFrame]:
+    """Each block by name, with labels lacking their underscore and values as `str`."""
+    with naming_errors(path):
+        if path.stat().st_size > LARGEST_BYTES:
+            raise InputError(f"{path}: a STAR file may be at most 4 GiB")
+        text = path.read_text("utf-8-sig", "surrogateescape")
+    if "%" in text or "$" in text or not text.isascii():
+        text = quote(text, _PLAIN, errors="surrogateescape")
+    try:
+        document = cif.read_string(text, check_level=0)
+    except (ValueError, RuntimeError) as error:
+        line, cause = re.sub(r"^string:(\d*)\S*", r"\1", str(error)).split(" ", 1)
+        cause = (
+            "a row is cut short or has too many values" if "number of values" in cause else cause
+        )
+        raise InputError(f"{path}: not valid STAR from line {line}: {cause}") from None
+    return {block.name.strip(): _block_to_table(block, path) for block in document}
+
+
+def write_star(path: Path, blocks: Mapping[str, pd.DataFrame]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(format_star(blocks))
+
+
+def format_star(blocks: Mapping[str, pd.DataFrame]) -> bytes:
+    """As RELION 3.1 and later write it. Numbers keep ten significant digits."""
+    lines = []
+    for name, table in blocks.items():
+        lines += ["", "# version 30001", "", f"data_{name}", "", "loop_"]
+        lines += [f"_{label} #{number}" for number, label in enumerate(table.columns, 1)]
+        lines += map(" ".join, zip(*(_format_column(table[label]) for label in table), strict=True))
+    return "\n".join([*lines, "", ""]).encode("utf-8", "surrogateescape")
+
+
+def find_block(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd.DataFrame:
+    """The last block that has this column."""
+    for table in reversed(list(blocks.values())):
+        if label in table:
+            return table
+    raise InputError(f"{path}: has no column {label}")
+
+
+def numbers(table: pd.DataFrame, label: str, path: Path) -> np.ndarray:
+    """A column as finite float64."""
+    if label not in table:
+        raise InputError(f"{path}: has no column {label}")
+    values = pd.to_numeric(table[label], errors="coerce").to_numpy(float)
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        value = table[label].iloc[bad[0]]
+        raise InputError(f"{path}: {label} in row {bad[0] + 1} is {value!r}, not a number")
+    return values
+
+
+def with_optics(rows: pd.DataFrame, optics: pd.DataFrame | None, path: Path) -> pd.DataFrame:
+    """Each row with the columns of its optics group, which are joined by number."""
+    if optics is None or "rlnOpticsGroup" not in rows:
+        return rows
+    groups, wanted = numbers(optics, "rlnOpticsGroup", path), numbers(rows, "rlnOpticsGroup", path)
+    if len(set(groups)) < len(groups):
+        raise InputError(f"{path}: two optics groups have the same number")
+    if len(missing := np.setdiff1d(wanted, groups)):
+        raise InputError(f"{path}: optics group {missing[0]:g} is used but not defined")
+    own = optics.iloc[pd.Index(groups).get_indexer(wanted)].set_axis(rows.index)
+    return rows.join(own[own.columns.difference(rows.columns, sort=False)])
+
+
+def _block_to_table(block: cif.Block, path: Path) -> pd.DataFrame:
+    loops = [item.loop for item in block if item.loop is not None]
+    pairs = [item.pair for item in block if item.pair is not None]
+    labels = loops[0].tags if loops else [label for label, _ in pairs]
+    values = loops[0].values if loops else [value for _, value in pairs]
+    if len(set(labels)) < len(labels):
+        raise InputError(f"{path}: block data_{block.name.strip()} has a label twice")
+    values = [_decode(value) if value[0] in "'\";" or "%" in value else value for value in values]
+    columns = {label[1:]: values[index :: len(labels)] for index, label in enumerate(labels)}
+    return pd.DataFrame(columns, dtype=object)
+
+
+def _decode(value: str) -> str:
+    return unquote(cif.as_string(value), errors="surrogateescape")
+
+
+def _format_column(column: pd.Series) -> list[str]:
+    if column.dtype.kind in "fiu":
+        digits = ".7g" if column.dtype == np.float32 else ".10g"
+        return [format(value, digits) for value in column.fillna(0).tolist()]
+    texts = map(str, column.fillna("").tolist())
+    return [_quote(text) if _NEEDS_QUOTES.search(text) else text for text in texts]
+
+
+def _quote(text: str) -> str:
+    mark = "'" if '"' in text else '"'
+    return mark + text.replace("\n", " ") + mark

@@ -1,0 +1,67 @@
+"""The base of every step's parameters. Forms, flags and reference docs all derive from these."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from napari_spem.data import Image
+from napari_spem.errors import InputError
+
+
+def option(
+    title: str, description: str, *, basic: bool = False, when: str = "", **limits: Any
+) -> Any:
+    """Describe a field. A form shows `basic` ones first, and one with `when="a=b|c"` only then."""
+    extra: dict[str, Any] = {"basic": basic, "when": when}
+    return Field(title=title, description=description, json_schema_extra=extra, **limits)
+
+
+Diameter = Annotated[
+    float,
+    option("Diameter (Å)", "The particle's longest dimension, in Å.", basic=True, gt=0, le=1e5),
+]
+PixelSize = Annotated[
+    float | None,
+    option(
+        "Pixel size (Å)", "Å per pixel, in place of the file's own.", basic=True, ge=0.05, le=1e5
+    ),
+]
+Polarity = Annotated[
+    Literal["dark", "bright"],
+    option("Particles are", "Protein is dark in cryo-EM and bright in negative stain."),
+]
+Seed = Annotated[int, option("Seed", "The same seed gives the same result.", ge=0, le=2**31 - 1)]
+
+
+class Parameters(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Build the model, or raise `InputError` with one line."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise InputError(explain(error, list(cls.model_fields))) from None
+
+
+def explain(error: ValidationError, known: list[str]) -> str:
+    """The first fault as one plain line. A misspelt name comes before the one that it lacks."""
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    name = str(fault["loc"][0]) if fault["loc"] else ""
+    if fault["type"] == "extra_forbidden":
+        guesses = get_close_matches(name, known, 1)
+        return f"there is no option {name}" + (f"; did you mean {guesses[0]}?" if guesses else "")
+    if fault["type"] == "missing" or fault["input"] is None:
+        return f"{name.replace('_', ' ')} is needed"
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    return f"{fault['msg'].replace('Input', name.replace('_', ' '), 1)}, not {fault['input']!r}"
+
+
+def known_pixel_size(image: Image, given: float | None) -> float:
+    """The size that the person gave, or else the image's own. It is never guessed."""
+    if size := given or image.pixel_size:
+        return size
+    raise InputError(f"{image.name}: the pixel size is unknown; give it in Å (--pixel-size)")

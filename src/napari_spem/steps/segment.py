@@ -1,0 +1,92 @@
+"""Outline particles that were picked elsewhere or by hand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_spem.algorithms.picking.ellipses import SIDE_VIEW_RATIO, Ellipses
+from napari_spem.algorithms.picking.outline import outline_particles
+from napari_spem.algorithms.picking.working_image import WorkingImage, make_working_image
+from napari_spem.data import Micrograph, Picks
+from napari_spem.errors import InputError
+from napari_spem.steps.parameters import (
+    Diameter,
+    Parameters,
+    PixelSize,
+    Polarity,
+    Seed,
+    known_pixel_size,
+)
+
+SMALLEST_DIAMETER_PX = 8
+FEWEST_DIAMETERS_ACROSS = 2
+MOST_DIAMETERS_ACROSS = 150  # as the side of a square of the same area
+_WORKING_DIAMETER_PX = 40
+
+
+class SegmentParameters(Parameters):
+    diameter: Diameter
+    pixel_size: PixelSize = None
+    polarity: Polarity = "dark"
+    seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A micrograph at the scale that an algorithm works on."""
+
+    image: WorkingImage
+    pixel_size: float  # of the micrograph
+
+    def ellipse_columns(self, ellipses: Ellipses) -> dict[str, np.ndarray]:
+        major, minor = ellipses.axes_px.T * self.image.scale * self.pixel_size
+        return ellipse_columns(major, minor, ellipses.angle_deg)
+
+
+def ellipse_columns(
+    major: np.ndarray, minor: np.ndarray, angle_deg: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The columns of `Picks` for axes in Å."""
+    view = np.where(major > SIDE_VIEW_RATIO * minor, "side", "top").astype(object)
+    return {"major_axis": major, "minor_axis": minor, "axis_angle": angle_deg, "view": view}
+
+
+def prepare(
+    micrograph: Micrograph,
+    parameters: SegmentParameters,
+    working_diameter_px: float = _WORKING_DIAMETER_PX,
+) -> Prepared:
+    """Check that such a particle fits the micrograph, then shrink it."""
+    pixel_size = known_pixel_size(micrograph, parameters.pixel_size)
+    diameter_px = parameters.diameter / pixel_size
+    height, width = micrograph.pixels.shape
+    least = max(SMALLEST_DIAMETER_PX, np.sqrt(height * width) / MOST_DIAMETERS_ACROSS)
+    most = min(height, width) / FEWEST_DIAMETERS_ACROSS
+    if not least <= diameter_px <= most:
+        takes = f"{least * pixel_size:.0f} to {most * pixel_size:.0f} Å" if least < most else "none"
+        raise InputError(
+            f"{micrograph.name}: a diameter of {parameters.diameter:g} Å does not fit {width} × "
+            f"{height} pixels of {pixel_size:g} Å, which take {takes}"
+        )
+    pixels, dark = np.asarray(micrograph.pixels), parameters.polarity == "dark"
+    return Prepared(make_working_image(pixels, diameter_px, working_diameter_px, dark), pixel_size)
+
+
+def run(micrograph: Micrograph, picks: Picks, parameters: SegmentParameters) -> Picks:
+    """The same picks at the same places, each with its ellipse and view."""
+    height, width = micrograph.pixels.shape
+    outside = ((picks.xy < -0.5) | (picks.xy > [width, height])).any(1)
+    if outside.sum() > len(picks) / 2:
+        raise InputError(
+            f"{micrograph.name}: {outside.sum()} of {len(picks)} picks lie outside its {width} × "
+            f"{height} pixels; they belong to another image or another binning"
+        )
+    return outline(prepare(micrograph, parameters), picks)
+
+
+def outline(prepared: Prepared, picks: Picks) -> Picks:
+    """`run` on a prepared micrograph. A pick with no score gets its edge strength, from 0 to 1."""
+    outlines = outline_particles(prepared.image, prepared.image.from_micrograph(picks.xy))
+    score = np.where(picks.table.score.isna(), outlines.edge_strength, picks.table.score)
+    table = picks.table.assign(score=score, **prepared.ellipse_columns(outlines.ellipses))
+    return Picks.from_columns(table, prepared.pixel_size)
