@@ -131,4 +131,4 @@ def _readable(sources: list[Source], parameters: PickParameters) -> Iterator[Pre
 
 
 def _pick_file(picker: Picker, source: Source) -> bytes:
-    return format_picks(picker.run(source.read()).picks)
+    return format_picks(picker.pick(source.read()))

@@ -22,7 +22,6 @@ from napari_spem.steps.score import ScoreParameters
 from napari_spem.steps.segment import SegmentParameters
 
 PicksPath = Annotated[Path, Parameter(help="A folder of `<name>.star` files, or one such file.")]
-_SCORE_HEADINGS = {"centre_error": "centre error, Å", "angle_error": "angle error, °", "f1": "F1"}
 
 
 def pick(
@@ -61,9 +60,7 @@ def score(
     report = Report()
     if pairs := paired_picks(picks, reference, report):
         scores = score_step.run(pairs, parameters)
-        table = scores.rename(
-            columns=lambda name: _SCORE_HEADINGS.get(name, name.replace("_", " "))
-        )
+        table = score_step.with_headings(scores)
         text = table.to_string(float_format="{:.3f}".format, na_rep="-")
         print(scores.to_json(orient="index", indent=2) if json else text)
     return print_report(report)

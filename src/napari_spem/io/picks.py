@@ -18,6 +18,7 @@ _NUMBER_LABELS = {
     "major_axis": "spemMajorAxis",
     "minor_axis": "spemMinorAxis",
     "axis_angle": "spemAxisAngle",
+    "by_hand": "spemByHand",
 }
 _LABELS = _NUMBER_LABELS | {"view": "spemView"}
 # A column, not an optics table: RELION reads only the first block of a coordinate file.

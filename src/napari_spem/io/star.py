@@ -103,7 +103,7 @@ def _decode(value: str) -> str:
 
 
 def _format_column(column: pd.Series) -> list[str]:
-    if column.dtype.kind in "fiu":
+    if column.dtype.kind in "fiub":
         digits = ".7g" if column.dtype == np.float32 else ".10g"
         return [format(value, digits) for value in column.fillna(0).tolist()]
     texts = map(str, column.fillna("").tolist())

@@ -109,8 +109,10 @@ class Picker:
         pixel_size = self.parameters.diameter / patches.DIAMETER_PX
         return Stack(self.model.bank.images, pixel_size, "templates")
 
-    def run(self, micrograph: Micrograph, progress: Progress = silent) -> PickResult:
-        prepared = prepare(micrograph, self.parameters)
+    def pick(self, micrograph: Micrograph) -> Picks:
+        return self.run(prepare(micrograph, self.parameters)).picks
+
+    def run(self, prepared: Prepared, progress: Progress = silent) -> PickResult:
         found, threshold = self._candidates(prepared, progress)
         x, y = prepared.image.to_micrograph(found.xy).T
         columns = {"x": x, "y": y, "score": found.score} | prepared.ellipse_columns(found.ellipses)

@@ -12,6 +12,7 @@ from napari_spem.errors import InputError
 from napari_spem.steps.parameters import Diameter, Parameters, PixelSize, option
 
 AMBIGUOUS_VIEW = "ambiguous"
+_HEADINGS = {"centre_error": "centre error, Å", "angle_error": "angle error, °", "f1": "F1"}
 
 
 class ScoreParameters(Parameters):
@@ -34,6 +35,11 @@ def run(pairs: Iterable[tuple[Picks, Picks]], parameters: ScoreParameters) -> pd
     for view in views:
         summary[view] = _summarise(rows[rows.true_view == view], rows[rows.view == view])
     return pd.DataFrame.from_dict(summary, orient="index")
+
+
+def with_headings(scores: pd.DataFrame) -> pd.DataFrame:
+    """The table of `run`, with its columns named for a person."""
+    return scores.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " ")))
 
 
 def _pair(picks: Picks, reference: Picks, parameters: ScoreParameters) -> pd.DataFrame:

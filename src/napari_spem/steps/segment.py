@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from napari_spem.algorithms.picking.ellipses import SIDE_VIEW_RATIO, Ellipses
 from napari_spem.algorithms.picking.outline import outline_particles
 from napari_spem.algorithms.picking.working_image import WorkingImage, make_working_image
-from napari_spem.data import Micrograph, Picks
+from napari_spem.data import ELLIPSE_COLUMNS, Micrograph, Picks
 from napari_spem.errors import InputError
 from napari_spem.steps.parameters import (
     Diameter,
@@ -82,6 +83,27 @@ def run(micrograph: Micrograph, picks: Picks, parameters: SegmentParameters) -> 
             f"{height} pixels; they belong to another image or another binning"
         )
     return outline(prepare(micrograph, parameters), picks)
+
+
+def parameters_like(micrograph: Micrograph, picks: Picks) -> SegmentParameters | None:
+    """The diameter and polarity that gave these picks their ellipses, or None if they have none."""
+    table = picks.table.dropna(subset=ELLIPSE_COLUMNS)
+    if table.empty or picks.pixel_size is None:
+        return None
+    chosen = SegmentParameters.checked(
+        diameter=table.major_axis.median(), pixel_size=picks.pixel_size
+    )
+    image = prepare(micrograph, chosen).image
+    ellipses = Ellipses(
+        image.from_micrograph(table[["x", "y"]].to_numpy()),
+        table[["major_axis", "minor_axis"]].to_numpy() / picks.pixel_size / image.scale,
+        table.axis_angle.to_numpy(),
+    )
+    inside, outside = (
+        ndimage.map_coordinates(image.pixels, ellipses.points(32, size).T[::-1], order=1).mean()
+        for size in (0.85, 1.15)
+    )
+    return chosen.model_copy(update={"polarity": "dark" if inside >= outside else "bright"})
 
 
 def outline(prepared: Prepared, picks: Picks) -> Picks:

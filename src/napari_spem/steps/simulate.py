@@ -147,7 +147,7 @@ class Simulator:
             -self._gain * field.projection, ctf, self.pixel_size, chosen.ice_noise, rng
         )
         if chosen.contaminants:
-            across, down = np.outer(rng.normal(0, 0.3, 2), np.linspace(-1, 1, chosen.size))
+            across, down = np.outer(rng.normal(0, 0.1, 2), np.linspace(-1, 1, chosen.size))
             image += (across + down[:, None]).astype(np.float32)
         counts = _ELECTRONS_PER_PIXEL + _ELECTRONS_PER_PIXEL**0.5 * image
 

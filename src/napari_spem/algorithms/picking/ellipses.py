@@ -15,6 +15,13 @@ class Ellipses:
     axes_px: np.ndarray  # (n, 2) full major and minor axis
     angle_deg: np.ndarray  # (n,) of the major axis, from 0 to 180
 
+    def points(self, count: int, size: float = 1.0) -> np.ndarray:
+        """(n, count, 2) round each ellipse, scaled by `size`, from one end of its major axis."""
+        turn = np.arange(count) * 2 * np.pi / count
+        flat = self.axes_px[:, :1] * np.cos(turn) + 1j * self.axes_px[:, 1:] * np.sin(turn)
+        offsets = size / 2 * flat * np.exp(1j * np.radians(self.angle_deg))[:, None]
+        return self.centre_xy[:, None] + np.stack([offsets.real, offsets.imag], 2)
+
     def to_frame(self, points: np.ndarray) -> np.ndarray:
         """(n, m, 2) -> complex (n, m), in the frame where each ellipse is the unit circle."""
         offsets = (points - self.centre_xy[:, None]) @ np.array([1, 1j])

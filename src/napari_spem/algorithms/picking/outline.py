@@ -70,8 +70,8 @@ def trace_outlines(
 
 def _axis_angle_deg(radii_px: np.ndarray, ellipses: Ellipses) -> np.ndarray:
     """The long axis. A near-square's corners fix it far better than its ellipse does."""
-    second, fourth = (radii_px @ np.exp(-1j * order * RAY_ANGLES) for order in (2, 4))
-    along_sides = np.pi / 4 - np.angle(fourth) / 4
-    along_sides += np.where((second * np.exp(2j * along_sides)).real < 0, np.pi / 2, 0)
-    boxy = np.abs(fourth) > 0.5 * np.abs(second)
-    return np.where(boxy, np.degrees(along_sides) % 180, ellipses.angle_deg)
+    along_sides_deg = 45 - np.angle(radii_px @ np.exp(-4j * RAY_ANGLES), deg=True) / 4
+    turn_deg = (along_sides_deg - ellipses.angle_deg + 45) % 90 - 45
+    # A true ellipse has its "corners" on its axes, so its turn is near 45°.
+    boxy = (np.abs(turn_deg) < 30) & (ellipses.axes_px[:, 0] < 1.3 * ellipses.axes_px[:, 1])
+    return (ellipses.angle_deg + boxy * turn_deg) % 180

@@ -97,7 +97,7 @@ def _contaminate(canvas: _Canvas, specimen: Specimen, pixel_size: float) -> None
         pose = euler_to_matrices(np.array([[0, 90, rng.uniform(0, 360)]]))[0]
         beads = phantoms.barrel_beads(decamers) @ pose.T
         radius_px = (np.hypot(*beads.T[:2]).max() + 2 * phantoms.BEAD_SIGMA) / pixel_size
-        if (xy := canvas.claim(0.9 * radius_px)) is not None:
+        if (xy := canvas.claim(0.9 * radius_px, margin_px=radius_px)) is not None:
             canvas.add(phantoms.beads_to_projection(beads, int(2.2 * radius_px), pixel_size), xy)
     for radius in rng.uniform(50, 130, rng.poisson(25 * square_microns)).tolist():
         if (xy := canvas.claim(radius / pixel_size)) is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_spem.algorithms.fourier import blur, centred_axis, radius_grid
 from napari_spem.algorithms.interpolation import parabola_offset
+from napari_spem.algorithms.picking.contours import sample_rays
 from napari_spem.algorithms.picking.peaks import local_maxima, thin
 from napari_spem.algorithms.picking.templates.bank import ANGLE_COUNT, Bank, correlate_in_tiles
 from napari_spem.algorithms.picking.templates.patches import (
@@ -20,6 +21,7 @@ from napari_spem.algorithms.picking.templates.patches import (
 from napari_spem.algorithms.statistics import robust_sigma, subsample
 
 _LOWEST_Z = 2.0
+_NOISE_PEAK_Z = 3.0
 _WEAKEST_RIM = 0.4  # of the median sector's amplitude, in a whole particle
 _PATCHES_PER_BLOCK = 512
 _PIXELS_PER_BLOCK = 1024
@@ -36,6 +38,7 @@ class Matches:
     correlation: np.ndarray  # normalised, with the best template
     clutter: np.ndarray  # log variance of what that template leaves unexplained
     rim_gap: np.ndarray  # how surely a sector of its rim is missing
+    overrun: np.ndarray  # how well it also fits most of a width away, as on a longer stack
     texture: np.ndarray  # fine detail above the micrograph's usual, in sigmas
     straightness: np.ndarray  # 1 where all edges nearby are parallel
     resels: float  # the area in units of the noise's correlation length squared
@@ -61,6 +64,7 @@ def match_templates(whitened: np.ndarray, bank: Bank) -> Matches:
     correlation, clutter, weakest_rim = (
         np.concatenate(part) for part in zip(*measures, strict=True)
     )
+    beside = sample_rays(z_map, xy, np.linspace(0.7, 1, 6) * bank.spacing_px)
     return Matches(
         xy=xy,
         template=row // ANGLE_COUNT,
@@ -69,6 +73,7 @@ def match_templates(whitened: np.ndarray, bank: Bank) -> Matches:
         correlation=correlation,
         clutter=clutter,
         rim_gap=(_WEAKEST_RIM - weakest_rim) * z[kept],
+        overrun=(beside.max((1, 2)) - _NOISE_PEAK_Z) / z_map[nearest_pixels(xy)],
         texture=_texture(whitened, xy),
         straightness=_straightness(whitened, xy),
         resels=whitened.size * roughness,

@@ -32,6 +32,9 @@ class Limit:
         return 1 / (1 + np.maximum(values - self.edge, 0) / (2 * self.sigma))
 
 
+_OVERRUN = Limit(edge=0.45, sigma=0.05)
+
+
 @dataclass(frozen=True)
 class Typical:
     """What the particles of a data set measure."""
@@ -85,7 +88,9 @@ def score_matches(matches: Matches, bank: Bank, typical: Typical, closed_rim: bo
     score = np.minimum(z / _z_threshold(z, matches, bank), likeness / bar)
     score *= typical.clutter.factor(matches.clutter)
     score *= typical.straightness.factor(matches.straightness)
-    return score * typical.rim_gap.factor(matches.rim_gap) if closed_rim else score
+    if closed_rim:
+        score *= typical.rim_gap.factor(matches.rim_gap) * _OVERRUN.factor(matches.overrun)
+    return score
 
 
 def _z_threshold(z: np.ndarray, matches: Matches, bank: Bank) -> float:

@@ -1,0 +1,97 @@
+"""The steps as functions. Options are those of the `spem` command, with underscores."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, overload
+
+import numpy as np
+import pandas as pd
+
+from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.batch.simulation import make_simulator
+from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
+from napari_spem.errors import InputError
+from napari_spem.io.images import read_image, read_micrograph, read_stack, write_image
+from napari_spem.io.picks import read_picks, write_picks
+from napari_spem.steps import pick as _pick
+from napari_spem.steps import score as _score
+from napari_spem.steps import segment as _segment
+from napari_spem.steps.simulate import SimulatedMicrograph, SimulateParameters
+
+MicrographLike = Micrograph | np.ndarray | str | PathLike[str]
+
+
+@overload
+def pick(
+    micrographs: MicrographLike, *, diameter: float, templates: Any = None, **options: Any
+) -> Picks: ...
+@overload
+def pick(
+    micrographs: list[Any] | tuple[Any, ...],
+    *,
+    diameter: float,
+    templates: Any = None,
+    **options: Any,
+) -> list[Picks]: ...
+def pick(micrographs: Any, *, diameter: float, templates: Any = None, **options: Any) -> Any:
+    """Pick and outline one micrograph, or a list of them with templates learnt from all.
+
+    A micrograph is a `Micrograph`, a path, or a (y, x) array with the option `pixel_size`.
+    `diameter` is the particle's longest dimension in Å. `templates` is a `Stack` or a path.
+    """
+    parameters = _pick.PickParameters.checked(diameter=diameter, **options)
+    several = isinstance(micrographs, list | tuple)
+    images = [_as_micrograph(each) for each in (micrographs if several else [micrographs])]
+    own = templates if templates is None or isinstance(templates, Stack) else read_stack(templates)
+    sample = (_pick.prepare(images[i], parameters) for i in _pick.training_order(len(images)))
+    picker = _pick.learn(sample, parameters, own)
+    picks = list(parallel_map(picker.pick, images))
+    return picks if several else picks[0]
+
+
+def segment(
+    micrograph: MicrographLike, picks: Picks | np.ndarray, *, diameter: float, **options: Any
+) -> Picks:
+    """Give each of `picks`, or of (n, 2) points as (x, y) in pixels, its ellipse and view."""
+    parameters = _segment.SegmentParameters.checked(diameter=diameter, **options)
+    if not isinstance(picks, Picks):
+        picks = Picks.from_columns(pd.DataFrame(picks, columns=["x", "y"]), None)
+    return _segment.run(_as_micrograph(micrograph), picks, parameters)
+
+
+def score(
+    picks: Picks | Sequence[Picks],
+    reference: Picks | Sequence[Picks],
+    *,
+    diameter: float,
+    **options: Any,
+) -> pd.DataFrame:
+    """Recall, precision, F1 and errors, with a row for `all` and for each view of the reference."""
+    found, true = ([each] if isinstance(each, Picks) else each for each in (picks, reference))
+    if len(found) != len(true) or not found:
+        raise InputError(
+            f"there are picks of {len(found)} micrographs and references of {len(true)}"
+        )
+    parameters = _score.ScoreParameters.checked(diameter=diameter, **options)
+    return _score.run(zip(found, true, strict=True), parameters)
+
+
+def simulate_micrographs(**options: Any) -> list[SimulatedMicrograph]:
+    """Each has a `micrograph`, its `truth` as picks, and its `ctf`."""
+    simulator = make_simulator(SimulateParameters.checked(kind="micrographs", **options))
+    return list(parallel_map(simulator.micrograph, range(simulator.count)))
+
+
+def simulate_particles(**options: Any) -> Particles:
+    """Boxed particles, with their true poses and CTFs in the table."""
+    return make_simulator(SimulateParameters.checked(kind="particles", **options)).particles()
+
+
+def _as_micrograph(given: Any) -> Micrograph:
+    if isinstance(given, str | PathLike):
+        return read_micrograph(given)
+    if isinstance(given, np.ndarray) and given.ndim == 2:
+        return Micrograph(given, None)
+    if isinstance(given, Micrograph):
+        return given
+    raise InputError(f"a micrograph is one 2D image or its path, not this {type(given).__name__}")

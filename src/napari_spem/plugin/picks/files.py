@@ -1,0 +1,62 @@
+"""Opening picks as layers, and saving Points layers."""
+
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+import pandas as pd
+from napari.layers import Layer
+
+from napari_spem.data import Picks
+from napari_spem.errors import InputError
+from napari_spem.io.picks import read_picks, write_picks
+from napari_spem.plugin.images import layer_pixel_size, micrograph_beneath
+from napari_spem.plugin.messages import report
+from napari_spem.plugin.picks.layers import PIXEL_SIZE_KEY, PickLayers
+from napari_spem.plugin.picks.table import PickTable
+
+
+def open_picks(path: Path, viewer: Any) -> PickLayers:
+    """Layers for a picks file, laid on its micrograph now or when that is opened."""
+    picks = PickLayers(PickTable(read_picks(path)), path.stem)
+
+    def find_micrograph() -> None:
+        if picks.micrograph is None and (layer := micrograph_beneath(viewer, path)) is not None:
+            viewer.layers.events.inserted.disconnect(find_micrograph)
+            picks.lay_on(layer)
+
+    if viewer is not None:
+        viewer.layers.events.inserted.connect(find_micrograph)
+        find_micrograph()
+    return picks
+
+
+def points_to_picks(points: Any, micrograph: Any) -> Picks:
+    """The shown points of any 2D layer. Those not ours go by where they appear on `micrograph`."""
+    if points.ndim != 2:
+        raise InputError(
+            f"{points.name}: picks belong to one micrograph, and these points are {points.ndim}D"
+        )
+    yx, features = np.asarray(points.data, float), pd.DataFrame(points.features)
+    if PIXEL_SIZE_KEY in points.metadata:
+        pixel_size, features = points.metadata[PIXEL_SIZE_KEY], features.drop(columns="id")
+    elif micrograph is None:
+        pixel_size = layer_pixel_size(points)
+    else:
+        pixel_size = layer_pixel_size(micrograph)
+        yx = np.reshape([micrograph.world_to_data(points.data_to_world(at)) for at in yx], (-1, 2))
+    table = features.reindex(range(len(yx))).assign(x=yx[:, 1], y=yx[:, 0])
+    return Picks.from_columns(table[np.asarray(points.shown, bool)], pixel_size)
+
+
+def write_layers(path: str, layers: list[Any]) -> list[str]:
+    """napari's writer, for a Points layer alone or with its ellipses."""
+    points = Layer.create(*next(layer for layer in layers if layer[2] == "points"))
+    viewer = napari.current_viewer()
+    try:
+        write_picks(path, points_to_picks(points, viewer and micrograph_beneath(viewer)))
+    except InputError as error:
+        report(str(error))
+        return []
+    return [path]

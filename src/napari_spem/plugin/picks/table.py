@@ -1,0 +1,134 @@
+"""One micrograph's candidates, a threshold, and a person's edits, with undo. No napari here."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from napari_spem.data import ELLIPSE_COLUMNS, Picks
+
+MOST_UNDO_STEPS = 200
+_BOOKKEEPING = ["deleted", "needs_outline"]
+_OUTLINE_COLUMNS = ["score", *ELLIPSE_COLUMNS, "view"]
+
+
+class PickTable:
+    """Rows are indexed by an ID that is never used twice.
+
+    A row placed or changed by hand passes any threshold. A deleted row stays, unseen, so that
+    picking again does not bring that particle back.
+    """
+
+    def __init__(self, picks: Picks, threshold: float = -np.inf) -> None:
+        self.pixel_size, self.threshold = picks.pixel_size, threshold
+        self._next_id = 0
+        self._rows = self._new_rows(picks.table)
+        self._undo: deque[tuple[pd.DataFrame, float]] = deque(maxlen=MOST_UNDO_STEPS)
+        self._redo: deque[tuple[pd.DataFrame, float]] = deque()
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        rows = self._rows
+        passes = rows.by_hand.to_numpy() | ~(rows.score.to_numpy() < self.threshold)
+        return rows[passes & ~rows.deleted.to_numpy()].drop(columns=_BOOKKEEPING)
+
+    @property
+    def picks(self) -> Picks:
+        return Picks.from_columns(self.shown, self.pixel_size)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Of the rows that the threshold decides."""
+        return self._rows.score[~(self._rows.by_hand | self._rows.deleted)].dropna().to_numpy()
+
+    @property
+    def awaiting_outline(self) -> pd.DataFrame:
+        return self._rows[self._rows.needs_outline & ~self._rows.deleted]
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undo)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._redo)
+
+    def edit(
+        self,
+        deleted: Any = (),
+        changed: pd.DataFrame | None = None,
+        added: pd.DataFrame | None = None,
+    ) -> None:
+        """One step of undo. Rows given as `x` and `y` alone are then outlined afresh."""
+        self._remember()
+        rows = self._rows
+        parts = [rows]
+        rows.loc[list(deleted), "deleted"] = True
+        if changed is not None and len(changed):
+            old = rows.loc[changed.index]
+            parts.append(self._new_rows(old[~old.by_hand]).assign(deleted=True))
+            rows.loc[changed.index, changed.columns] = changed
+            rows.loc[changed.index, ["by_hand", "needs_outline"]] = True, "view" not in changed
+        if added is not None and len(added):
+            new = self._new_rows(Picks.from_columns(added, None).table)
+            parts.append(new.assign(by_hand=True, needs_outline="view" not in added))
+        self._rows = pd.concat(parts)
+
+    def replace_candidates(self, candidates: Picks, threshold: float, clearance_px: float) -> None:
+        """Take a new picking, except within `clearance_px` of what a person placed or deleted."""
+        self._remember()
+        edited = self._rows[self._rows.by_hand | self._rows.deleted]
+        clear = KDTree(edited[["x", "y"]].to_numpy()).query(candidates.xy)[0] > clearance_px
+        if self.pixel_size and candidates.pixel_size:
+            ratio = candidates.pixel_size / self.pixel_size
+            edited = edited.assign(
+                major_axis=edited.major_axis * ratio, minor_axis=edited.minor_axis * ratio
+            )
+        self._rows = pd.concat([self._new_rows(candidates.table[clear]), edited])
+        self.pixel_size, self.threshold = candidates.pixel_size, threshold
+
+    def set_outlines(self, outlined: Picks, ids: pd.Index, undoable: bool = False) -> None:
+        """Store the ellipses of those rows, unless they have moved since they were measured."""
+        if undoable:
+            self._remember()
+        new = outlined.table.set_axis(ids)
+        new = new[(self._rows.reindex(ids)[["x", "y"]] == new[["x", "y"]]).all(axis=1)]
+        self._rows.loc[new.index, _OUTLINE_COLUMNS] = new[_OUTLINE_COLUMNS]
+        self._rows.loc[new.index, "needs_outline"] = False
+        self.pixel_size = outlined.pixel_size
+
+    def undo(self) -> None:
+        self._step(self._undo, self._redo)
+
+    def redo(self) -> None:
+        self._step(self._redo, self._undo)
+
+    def _step(
+        self, source: deque[tuple[pd.DataFrame, float]], sink: deque[tuple[pd.DataFrame, float]]
+    ) -> None:
+        if source:
+            sink.append((self._rows, self.threshold))
+            rows, threshold = source.pop()
+            # Another picking has scores of its own; an edit leaves the slider where it is.
+            if not _same_candidates(rows, self._rows):
+                self.threshold = threshold
+            self._rows = rows
+
+    def _remember(self) -> None:
+        self._undo.append((self._rows, self.threshold))
+        self._redo.clear()
+        self._rows = self._rows.copy()
+
+    def _new_rows(self, table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
+        rows = pd.DataFrame(table)
+        first, self._next_id = self._next_id, self._next_id + len(rows)
+        by_hand = rows.by_hand.to_numpy() > 0 if "by_hand" in rows else False
+        rows = rows.assign(by_hand=by_hand, deleted=False, needs_outline=False)
+        return rows.set_axis(np.arange(first, self._next_id))
+
+
+def _same_candidates(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    return bool(first.index[~(first.by_hand | first.deleted)].isin(second.index).all())

@@ -1,0 +1,99 @@
+"""Threshold, colours, undo and saving, for the picks that a person is looking at."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_spem.io.picks import write_picks
+from napari_spem.plugin.picks.layers import VIEW_COLOURS, ColourBy, PickLayers
+from napari_spem.plugin.widgets.step import LayerChoice, StepWidget
+from napari_spem.plugin.widgets.threshold import ThresholdSlider
+
+
+class PicksPanel(QWidget):
+    def __init__(self, owner: StepWidget, micrograph: LayerChoice) -> None:
+        super().__init__(owner)
+        self._owner, self._micrograph = owner, micrograph
+        self.picks: Any = None
+        self.summary, self.threshold, self.colour = QLabel(), ThresholdSlider(), QComboBox()
+        self.colour.addItems([f"Colour by {column}" for column in get_args(ColourBy)])
+        self.undo, self.redo, self.save = map(QPushButton, ("Undo", "Redo", "Save STAR…"))
+        self.undo.setToolTip("Ctrl+Z, while the picks or the ellipses are the selected layer")
+
+        layout, row = QVBoxLayout(self), QHBoxLayout()
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in self.colour, self.undo, self.redo:
+            row.addWidget(widget)
+        layout.addWidget(self.summary)
+        layout.addWidget(self.threshold)
+        layout.addLayout(row)
+        layout.addWidget(self.save)
+
+        self.threshold.moved.connect(self._set_threshold)
+        self.colour.activated.connect(lambda at: self.picks.set_colour_by(get_args(ColourBy)[at]))
+        self.undo.clicked.connect(lambda: self.picks.undo())
+        self.redo.clicked.connect(lambda: self.picks.redo())
+        self.save.clicked.connect(self._save)
+        micrograph.currentIndexChanged.connect(self._follow)
+        owner.viewer.layers.selection.events.active.connect(self._follow)
+        owner.viewer.layers.events.removed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        viewer = self._owner.viewer
+        if self.picks:
+            self.picks.changed.disconnect(self._show_table)
+        selected = PickLayers.of(viewer, viewer.layers.selection.active)
+        if selected and selected.micrograph not in (None, self._micrograph.layer):
+            selected = None
+        self.picks = selected or PickLayers.of(viewer, self._micrograph.layer)
+        self.setVisible(self.picks is not None)
+        if self.picks:
+            self.picks.changed.connect(self._show_table)
+            self._show_table()
+
+    def _show_table(self) -> None:
+        table = self.picks.table
+        self.threshold.show_scores(table.scores, table.threshold)
+        self.colour.setCurrentIndex(get_args(ColourBy).index(self.picks.colour_by))
+        self.undo.setEnabled(table.can_undo)
+        self.redo.setEnabled(table.can_redo)
+        self._show_counts()
+
+    def _set_threshold(self, threshold: float) -> None:
+        self.picks.set_threshold(threshold)
+        self._show_counts()
+
+    def _show_counts(self) -> None:
+        views, threshold = self.picks.points.features["view"], self.picks.table.threshold
+        counts = [
+            f'<span style="color:{QColor.fromRgbF(*colour).name()}">{(views == view).sum():,} {view}</span>'
+            for view, colour in VIEW_COLOURS.items()
+        ]
+        score = f"; score ≥ {threshold:.2f}" if np.isfinite(threshold) else ""
+        self.summary.setText(f"<b>{len(views):,} picks</b>: {', '.join(counts)}{score}")
+
+    def _save(self) -> None:
+        image = self.picks.micrograph
+        name = self.picks.points.name if image is None else image.name
+        folder = (
+            Path(image.source.path).parent if image is not None and image.source.path else Path()
+        )
+        path, _ = QFileDialog.getSaveFileName(
+            self, "Save picks", str(folder / f"{name}.star"), "STAR (*.star)"
+        )
+        if path:
+            with self._owner.reporting():
+                write_picks(path, self.picks.table.picks)
+                self._owner.status.setText(f"Saved {len(self.picks.points.data):,} picks to {path}")

@@ -1,0 +1,34 @@
+"""The widget that compares two Points layers."""
+
+from typing import Any
+
+import pandas as pd
+from qtpy.QtWidgets import QLabel
+
+from napari_spem.plugin.images import micrograph_beneath
+from napari_spem.plugin.picks.files import points_to_picks
+from napari_spem.plugin.widgets.segment import points_layers
+from napari_spem.plugin.widgets.step import LayerChoice, StepWidget
+from napari_spem.steps import score
+from napari_spem.steps.score import ScoreParameters
+
+
+class ScoreWidget(StepWidget):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer, ScoreParameters, "Score")
+        self.picks = LayerChoice(napari_viewer, points_layers, "some picks")
+        self.reference = LayerChoice(napari_viewer, points_layers, "reference picks", follow=False)
+        self.add_input("Picks", self.picks, "*.star")
+        self.add_input("Reference", self.reference, "*.star")
+        self.table = QLabel()
+        self.displays.addWidget(self.table)
+
+    def run(self, parameters: ScoreParameters) -> None:
+        image = micrograph_beneath(self.viewer)
+        found, true = (points_to_picks(it.required(), image) for it in (self.picks, self.reference))
+        self.task.start(lambda _: score.run([(found, true)], parameters), self._show)
+
+    def _show(self, scores: pd.DataFrame) -> None:
+        table = score.with_headings(scores).T
+        html = table.to_html(border=0, float_format="{:.4g}".format, na_rep="–", justify="right")
+        self.table.setText("<style>td, th {padding: 2px 6px; text-align: right}</style>" + html)

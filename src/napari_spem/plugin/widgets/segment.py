@@ -1,0 +1,47 @@
+"""The widget that outlines imported or hand-placed picks."""
+
+from typing import Any
+
+from napari.layers import Points
+
+from napari_spem.data import Picks
+from napari_spem.plugin.images import layer_to_micrograph
+from napari_spem.plugin.picks.files import points_to_picks
+from napari_spem.plugin.picks.layers import PickLayers
+from napari_spem.plugin.picks.table import PickTable
+from napari_spem.plugin.widgets.picks_panel import PicksPanel
+from napari_spem.plugin.widgets.step import LayerChoice, StepWidget
+from napari_spem.steps import segment
+from napari_spem.steps.segment import SegmentParameters
+
+
+def points_layers(viewer: Any) -> list[Any]:
+    return [layer for layer in reversed(viewer.layers) if isinstance(layer, Points)]
+
+
+class SegmentWidget(StepWidget):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer, SegmentParameters, "Outline", leave_out=["seed"])
+        self.micrograph = self.add_micrograph_input()
+        self.points = LayerChoice(napari_viewer, points_layers, "or draw some points")
+        self.add_input("Picks", self.points, "*.star")
+        self.panel = PicksPanel(self, self.micrograph)
+        self.displays.addWidget(self.panel)
+
+    def run(self, parameters: SegmentParameters) -> None:
+        image, points = self.micrograph.required(), self.points.required()
+        micrograph, ours = layer_to_micrograph(image), PickLayers.of(self.viewer, points)
+        given = ours.table.picks if ours else points_to_picks(points, image)
+        ids = ours.table.shown.index if ours else None
+
+        def show(outlined: Picks) -> None:
+            if ours:
+                ours.table.set_outlines(outlined, ids, undoable=True)
+            else:
+                # Someone chose these points, so picking later must not replace them.
+                outlined.table["by_hand"], points.visible = True, False
+            picks = ours or PickLayers(PickTable(outlined), points.name)
+            picks.lay_on(image, parameters)
+            picks.add_to(self.viewer)
+
+        self.task.start(lambda _: segment.run(micrograph, given, parameters), show)
