@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 def frequency_grid(
     shape: tuple[int, ...], pixel_size: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(kx, ky) of `rfft2`'s layout, shaped (1, w // 2 + 1) and (h, 1), in cycles per unit length."""
+    """kx (1, w // 2 + 1) and ky (h, 1) of `rfft2`'s layout, in cycles per unit length."""
     kx, ky = fft.rfftfreq(shape[-1], pixel_size), fft.fftfreq(shape[-2], pixel_size)
     return kx[None].astype(np.float32), ky[:, None].astype(np.float32)
 
@@ -43,7 +43,7 @@ def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
     """Gaussian blur with mirrored edges, in a time that does not grow with `sigma_px`."""
     if sigma_px < 3:
         return ndimage.gaussian_filter(image, sigma_px)
-    # A Gaussian leaves nothing above 1 / sigma, so a small corner of the cosine transform is enough.
+    # A Gaussian leaves nothing above 1 / sigma, so a corner of the cosine transform is enough.
     bases = []
     for size in image.shape:
         order = np.arange(min(size, int(1.5 * size / sigma_px) + 2))

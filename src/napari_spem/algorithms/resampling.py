@@ -13,17 +13,23 @@ from napari_spem.algorithms.statistics import subsample
 
 Kernel = Literal["bilinear", "bicubic", "lanczos"]
 
+_STRIP_ROWS = 16  # stays in the cache
+
 
 def bin_mean(image: np.ndarray, factor: int) -> np.ndarray:
     """(h, w) of any real type -> float32 (h // factor, w // factor), by the mean of each block."""
     height, width = (size // factor for size in image.shape)
     blocks = np.asarray(image)[: height * factor, : width * factor]
+    binned = np.empty((height, width), np.float32)
+    mean_of_columns = np.full(factor, 1 / factor**2, np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
-        rows = blocks.reshape(height, factor, -1).sum(1, dtype=np.float32)
-        binned = rows[:, ::factor].copy()
-        for column in range(1, factor):
-            binned += rows[:, column::factor]
-    binned *= np.float32(1 / factor**2)
+        for top in range(0, height, _STRIP_ROWS):
+            strip = blocks[top * factor : (top + _STRIP_ROWS) * factor]
+            rows = strip[::factor].astype(np.float32)
+            for row in range(1, factor):
+                rows += strip[row::factor]
+            means = rows.reshape(-1, factor).dot(mean_of_columns)
+            binned[top : top + _STRIP_ROWS] = means.reshape(-1, width)
     return binned
 
 
@@ -35,7 +41,7 @@ def bin_without_bad_pixels(image: np.ndarray, factor: int) -> np.ndarray:
         fill = np.median(finite) if finite.size else np.float32(0)
         binned = bin_mean(np.where(np.isfinite(image), image, fill), factor)
     low, median, high = np.percentile(subsample(binned), [0.1, 50, 99.9]).astype(np.float32)
-    if span := high - low:
+    if (span := high - low) and (binned.min() < low - span or binned.max() > high + span):
         binned[(binned < low - span) | (binned > high + span)] = median
     return binned
 

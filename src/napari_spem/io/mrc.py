@@ -120,7 +120,8 @@ def _open(path: Path) -> Any:
 def _check_length(header: MrcHeader, actual_bytes: int) -> None:
     if actual_bytes < header.file_bytes:
         raise InputError(
-            f"cut short: its header calls for {header.file_bytes:,} bytes, and it has {actual_bytes:,}"
+            f"cut short: its header calls for {header.file_bytes:,} bytes, "
+            f"and it has {actual_bytes:,}"
         )
 
 

@@ -10,12 +10,13 @@ from napari.layers import Image as ImageLayer
 from napari_spem.algorithms.fourier import blur
 from napari_spem.algorithms.resampling import bin_mean, bin_without_bad_pixels
 from napari_spem.algorithms.statistics import subsample
-from napari_spem.data import Image, Micrograph, Stack, Volume
+from napari_spem.data import Image, Micrograph, Pixels, Stack, Volume
 from napari_spem.io.files import split_suffix
 
 DERIVED = "spem_derived"  # marks the metadata of an image that is only there to be looked at
 _SMALLEST_LEVEL_PX = 512
-_OVERVIEW_PX = 700  # about as much detail as shows whole particles, but not the noise
+_LARGEST_SMOOTHED_PX = 1600  # finer levels are only seen when zoomed in
+_OVERVIEW_PX = 600  # about as much detail as shows whole particles, but not the noise
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
@@ -25,8 +26,11 @@ def image_to_layer(image: Image) -> tuple[Any, dict[str, Any], str]:
     options |= placement_in_angstroms(image.pixel_size, len(image.pixels.shape))
     data: Any = image.pixels
     if isinstance(image, Micrograph):
-        levels = build_pyramid(np.array(image.pixels))
-        data, shown = (levels if len(levels) > 1 else levels[0]), subsample(levels[-1])
+        levels = build_pyramid(image.pixels)
+        data, shown = (
+            (levels if len(levels) > 1 else np.array(image.pixels)),
+            subsample(np.asarray(levels[-1])),
+        )
         options |= {"multiscale": len(levels) > 1, "interpolation2d": "linear"}
     else:
         shown = subsample(image.pixels[len(image.pixels) // 2])
@@ -37,20 +41,17 @@ def image_to_layer(image: Image) -> tuple[Any, dict[str, Any], str]:
     return data, options | {"contrast_limits": contrast_limits(shown)}, "image"
 
 
-def build_pyramid(pixels: np.ndarray) -> list[np.ndarray]:
+def build_pyramid(pixels: Pixels) -> list[Any]:
     """The image, then halvings of it, smoothed so that particles show through low-dose noise.
 
     napari would otherwise subsample, which keeps all the noise.
     """
-    levels, binned = [pixels], pixels
+    levels: list[Any] = [pixels]
+    binned = np.asarray(pixels)
     while max(binned.shape) > _SMALLEST_LEVEL_PX and min(binned.shape) > 1:
-        binned = bin_without_bad_pixels(pixels, 2) if len(levels) == 1 else bin_mean(binned, 2)
-        overview = max(binned.shape) <= 3 * _OVERVIEW_PX and len(levels) > (
-            max(pixels.shape) > 3000
-        )
-        levels.append(
-            blur(binned, min(1.2 * max(binned.shape) / _OVERVIEW_PX, 2.5)) if overview else binned
-        )
+        binned = bin_without_bad_pixels(binned, 2) if len(levels) == 1 else bin_mean(binned, 2)
+        side = max(binned.shape)
+        levels.append(blur(binned, side / _OVERVIEW_PX) if side <= _LARGEST_SMOOTHED_PX else binned)
     return levels
 
 

@@ -17,8 +17,8 @@ Paths = str | list[str]
 _NO_LAYERS = [(None,)]  # how a reader tells napari that it has dealt with the file
 
 
-def get_reader(paths: Paths) -> Callable[[Paths], list[Any]] | None:
-    suffixes = {split_suffix(path)[1] for path in _as_list(paths)}
+def get_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
+    suffixes = {split_suffix(file)[1] for file in _as_list(path)}
     return read if suffixes <= {*MRC_SUFFIXES, ".star"} else None
 
 

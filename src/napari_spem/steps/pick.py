@@ -33,7 +33,7 @@ class PickParameters(SegmentParameters):
         Literal["templates", "border", "blob"],
         option(
             "Method",
-            "templates learns from the micrographs; border finds hollow particles; blob is quickest.",
+            "templates learns from the images; border finds hollow particles; blob is quickest.",
             basic=True,
         ),
     ] = "templates"
@@ -52,7 +52,7 @@ class PickParameters(SegmentParameters):
         picker.Shape,
         option(
             "Learn from",
-            "Learn from closed borders (hollow), from blobs (solid), or from the better of the two.",
+            "Learn from closed borders (hollow), from blobs (solid), or from the better.",
             when="method=templates",
         ),
     ] = "auto"

@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 import numpy as np
 import pandas as pd
 
-from napari_spem.algorithms.conventions import random_angles
 from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.algorithms.fourier import radius_grid
 from napari_spem.algorithms.parallel import parallel_map
@@ -127,7 +126,8 @@ class Simulator:
         field = self.pixel_size * (parameters.box if boxed else parameters.size)
         if field < 2 * self._specimen.radius:
             raise InputError(
-                f"the specimen is {2 * self._specimen.radius:.0f} Å wide and the image only {field:.0f} Å"
+                f"the specimen is {2 * self._specimen.radius:.0f} Å wide, "
+                f"and the image only {field:.0f} Å"
             )
         if self._specimen.radius < 4 * self.pixel_size:
             raise InputError(f"the specimen spans under 8 pixels of {self.pixel_size:g} Å")
@@ -197,12 +197,12 @@ class Simulator:
 
     @cached_property
     def _gain(self) -> np.float32:
-        """What brings projections to the wanted SNR, over all directions at the mean defocus."""
+        """What brings projections to the wanted SNR, over its views at the mean defocus."""
         rng, defocus = np.random.default_rng(0), self.parameters.defocus
         box = 2 * int(self._width / self.pixel_size / 2 + 1)
         ctf = replace(self._draw_ctf(rng, None), defocus_u=defocus, defocus_v=defocus)
         clean = self._specimen.project(
-            random_angles(12, rng), np.zeros((12, 2)), box, self.pixel_size
+            self._specimen.draw_angles(40, rng), np.zeros((40, 2)), box, self.pixel_size
         )
         within = radius_grid(box) * self.pixel_size <= self._specimen.radius
         signal = apply_ctf(clean, ctf, self.pixel_size)[:, within].var(1).mean()

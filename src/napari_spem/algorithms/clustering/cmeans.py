@@ -21,7 +21,7 @@ def squared_distances(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def _spread_centres(features: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
     """Draw each centre with a chance that grows as its squared distance from those before."""
-    chosen, nearest = [rng.integers(len(features))], np.full(len(features), np.inf)
+    chosen, nearest = [int(rng.integers(len(features)))], np.full(len(features), np.inf)
     for _ in range(1, classes):
         nearest = np.minimum(nearest, squared_distances(features, features[chosen[-1:]])[:, 0])
         chosen.append(rng.choice(len(features), p=(nearest + 1e-30) / (nearest + 1e-30).sum()))

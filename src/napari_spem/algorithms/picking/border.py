@@ -46,7 +46,7 @@ def pick_closed_borders(
 
 
 def factor_stages(space: ScaleSpace, factors: np.ndarray) -> dict[str, np.ndarray]:
-    """The stages that both readings of the paper share, at the middle scale where there are many."""
+    """The stages that both readings of the paper share, at the middle scale of the many."""
     return {
         "diffused": space.diffused[len(space.diffused) // 2],
         "difference of Gaussians": space.differences[len(space.differences) // 2],

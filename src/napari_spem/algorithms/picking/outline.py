@@ -18,6 +18,7 @@ from napari_spem.algorithms.picking.working_image import WorkingImage
 HOLLOW_RADII = (0.33, 0.72)
 ANY_RADII = (0.2, 0.72)
 _RADIAL_STEP = 1 / 80
+_FULL_EDGE = 3.0  # times the image's usual slope
 _CENTRES_PER_BLOCK = 256
 
 
@@ -31,26 +32,11 @@ class Outlines:
 def outline_particles(
     image: WorkingImage, centres_xy: np.ndarray, radii: tuple[float, float] = ANY_RADII
 ) -> Outlines:
-    """The outline round each of the (n, 2) centres, all in working pixels."""
+    """Follow the steepest outward fall round each of the (n, 2) centres, all in working pixels."""
     smooth = blur(image.flattened(), 0.04 * image.diameter_px)
-    return trace_outlines(smooth, centres_xy, image.diameter_px, radii)
-
-
-def trace_outlines(
-    smooth: np.ndarray,
-    centres_xy: np.ndarray,
-    diameter_px: float,
-    radii: tuple[float, float] = ANY_RADII,
-    largest_edge: float = 3.0,
-) -> Outlines:
-    """Follow the steepest outward fall of `smooth` round each centre.
-
-    Slopes count in units of the image's own, up to `largest_edge`, so that one bright neighbour
-    cannot pull the path away.
-    """
-    step_px = _RADIAL_STEP * diameter_px
+    step_px = _RADIAL_STEP * image.diameter_px
     sampled_px = np.arange(radii[0] - _RADIAL_STEP, radii[1] + 1.5 * _RADIAL_STEP, _RADIAL_STEP)
-    sampled_px *= diameter_px
+    sampled_px *= image.diameter_px
     usual_slope = float(np.std(smooth[2:] - smooth[:-2])) / 2 or 1.0
     radii_px = np.empty((len(centres_xy), len(RAY_ANGLES)))
     strength = np.empty(len(centres_xy))
@@ -58,20 +44,23 @@ def trace_outlines(
         block = slice(start, start + _CENTRES_PER_BLOCK)
         rays = sample_rays(smooth, centres_xy[block], sampled_px)
         edge = (rays[..., :-2] - rays[..., 2:]) * np.float32(1 / (2 * step_px * usual_slope))
-        np.minimum(edge, largest_edge, out=edge)
-        paths = best_closed_paths(edge, stiffness=0.05 * largest_edge)
+        # Little counts beyond a full edge, so that one bright neighbour cannot pull the path away.
+        capped = np.minimum(edge, _FULL_EDGE)
+        paths = best_closed_paths(0.8 * capped + 0.2 * edge, stiffness=0.15)
         radii_px[block] = sampled_px[1:-1][paths]
-        strength[block] = np.take_along_axis(edge, paths[..., None], 2).mean((1, 2))
-    polygons = centres_xy[:, None] + path_points(radii_px)
-    ellipses = fit_ellipses_robustly(polygons)
-    ellipses = replace(ellipses, angle_deg=_axis_angle_deg(radii_px, ellipses))
-    return Outlines(polygons, ellipses, np.clip(strength / largest_edge, 0, 1))
+        strength[block] = np.take_along_axis(capped, paths[..., None], 2).mean((1, 2))
+    return Outlines(
+        centres_xy[:, None] + path_points(radii_px),
+        describe_outlines(centres_xy, radii_px),
+        np.clip(strength / _FULL_EDGE, 0, 1),
+    )
 
 
-def _axis_angle_deg(radii_px: np.ndarray, ellipses: Ellipses) -> np.ndarray:
-    """The long axis. A near-square's corners fix it far better than its ellipse does."""
+def describe_outlines(centres_xy: np.ndarray, radii_px: np.ndarray) -> Ellipses:
+    """Ellipses for (n, rays) radii. A near-square's corners fix its axis better than the fit."""
+    ellipses = fit_ellipses_robustly(centres_xy[:, None] + path_points(radii_px))
     along_sides_deg = 45 - np.angle(radii_px @ np.exp(-4j * RAY_ANGLES), deg=True) / 4
     turn_deg = (along_sides_deg - ellipses.angle_deg + 45) % 90 - 45
     # A true ellipse has its "corners" on its axes, so its turn is near 45°.
     boxy = (np.abs(turn_deg) < 30) & (ellipses.axes_px[:, 0] < 1.3 * ellipses.axes_px[:, 1])
-    return (ellipses.angle_deg + boxy * turn_deg) % 180
+    return replace(ellipses, angle_deg=(ellipses.angle_deg + boxy * turn_deg) % 180)

@@ -114,7 +114,7 @@ def geodesic_border(walls: np.ndarray, centre_xy: np.ndarray, polygon_px: np.nda
 
 
 def keep_fourier_descriptors(borders: np.ndarray, energy: float = 0.98) -> np.ndarray:
-    """(n, points, 2) -> the same, from the fewest descriptors that hold that share of the energy."""
+    """(n, points, 2) -> the same, from the fewest descriptors with that share of the energy."""
     descriptors = fft.fft(borders @ np.array([1, 1j]))
     power = np.abs(descriptors[:, 1:]) ** 2
     stronger = (power[:, None] * (power[:, None] > power[:, :, None])).sum(2)

@@ -30,7 +30,7 @@ def close_pairs(xy: np.ndarray, distance_px: float) -> np.ndarray:
 
 
 def keep_first(count: int, rivals: np.ndarray) -> np.ndarray:
-    """(count,) mask: in order, each item stays unless it is the second of a pair whose first did."""
+    """(count,) mask: in order, each stays unless it is the second of a pair whose first did."""
     kept = [True] * count
     for first, second in rivals[np.argsort(rivals[:, 0], kind="stable")].tolist():
         if kept[first]:

@@ -49,7 +49,7 @@ class ScaleSpace:
 
 
 def build_scale_space(image: np.ndarray, scales: int, progress: Progress = silent) -> ScaleSpace:
-    """Shrink (h, w) `scales` times, diffuse each copy further, and take three differences of each."""
+    """Shrink (h, w) `scales` times, diffuse each copy more, and take three differences of it."""
     low, high = np.percentile(subsample(image), [0.1, 99.9]).tolist()
     unit = np.clip((image - low) / (high - low or 1), 0, 1)
     diffused, differences = [], []

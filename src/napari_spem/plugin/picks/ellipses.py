@@ -37,7 +37,8 @@ class EllipseLayer:
         missing = [id_ for id_ in wanted if id_ not in self._drawn]
         if new := missing[:_ELLIPSES_PER_STEP]:
             look = np.array([wanted[id_] for id_ in new])
-            width = 0.03 * float(np.median(looks[:, 2]))
+            # Wide enough to see when the whole micrograph is on screen.
+            width = float(max(0.03 * np.median(looks[:, 2]), looks[:, :2].max() / 700))
             self.layer.add_ellipses(list(_corners(look)), edge_color=look[:, 5:], edge_width=width)
             self.layer.features = {"id": np.array(kept + new)}
             self.layer.feature_defaults = {"id": -1}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 from weakref import WeakSet
 
 import numpy as np
@@ -28,10 +28,10 @@ _FINISHED_ACTIONS = ("added", "changed", "removed")
 
 
 class PickLayers(QObject):
-    """The layers hold exactly the picks that the table shows, so any writer saves the right ones."""
+    """The layers hold just the picks that the table shows, so any writer saves the right ones."""
 
     changed = Signal()  # anything but the threshold
-    _all: WeakSet["PickLayers"] = WeakSet()
+    _all: ClassVar[WeakSet["PickLayers"]] = WeakSet()
 
     def __init__(self, table: PickTable, name: str) -> None:
         super().__init__()
@@ -42,19 +42,19 @@ class PickLayers(QObject):
         self._ids = pd.Index([])
         placement = placement_in_angstroms(table.pixel_size)
         self.points = Points(ndim=2, name=f"{name} picks", border_width=0, **placement)
+        self.points.canvas_size_limits = (5, 12)
         self._ellipses = EllipseLayer(name=f"{name} ellipses", **placement)
         self.shapes = self._ellipses.layer
         self._outliner = Outliner(table, self.refresh)
-        self._drawing = QTimer(self)
-        self._drawing.setSingleShot(True)
+        self._drawing, self._after_redraw = (QTimer(self, singleShot=True) for _ in range(2))
         self._drawing.timeout.connect(self._draw_ellipses)
+        self._after_redraw.timeout.connect(self._read_pasted)
 
         # Through lambdas, which napari holds strongly, so that this lives as long as its layers.
         self.points.events.data.connect(lambda event: self._on_data(event, self._read_points))
         self.shapes.events.data.connect(lambda event: self._on_data(event, self._read_shapes))
-        # Pasting announces nothing but the new features.
-        self.points.events.features.connect(lambda: self._on_features())
         for layer in self.layers:
+            layer.events.set_data.connect(lambda: self._writing or self._after_redraw.start(0))
             layer.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
             layer.bind_key("Control-Shift-Z", lambda _: self.redo(), overwrite=True)
         self._all.add(self)
@@ -133,9 +133,12 @@ class PickLayers(QObject):
         if not self._writing and event.action in _FINISHED_ACTIONS:
             read()
 
-    def _on_features(self) -> None:
-        if not self._writing and len(self.points.data) != len(self._ids):
+    def _read_pasted(self) -> None:
+        """napari announces a paste only by redrawing."""
+        if len(self.points.data) != len(self._ids):
             self._read_points()
+        if self.shapes.mode == "select" and self.shapes.features["id"].duplicated().any():
+            self._read_shapes()
 
     def _read_points(self) -> None:
         now = pd.DataFrame(self.points.data[:, ::-1], columns=["x", "y"], dtype=float)

@@ -7,8 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 from magicgui import widgets
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QFormLayout, QVBoxLayout, QWidget
-from superqt import QCollapsible
+from qtpy.QtWidgets import QCheckBox, QFormLayout, QVBoxLayout, QWidget
 
 from napari_spem.steps.parameters import Parameters
 
@@ -40,12 +39,12 @@ class Form(QWidget, Generic[Model]):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(basic)
-        self.more = QCollapsible("More options", self)
-        self.more.layout().setContentsMargins(0, 0, 0, 0)
-        holder = QWidget()
+        self.more, holder = QCheckBox("More options"), QWidget()
         holder.setLayout(further)
-        self.more.addWidget(holder)
+        holder.hide()
+        self.more.toggled.connect(holder.setVisible)
         layout.addWidget(self.more)
+        layout.addWidget(holder)
         self._on_change()
 
     def parameters(self) -> Model:

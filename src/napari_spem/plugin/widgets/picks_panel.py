@@ -22,10 +22,11 @@ from napari_spem.plugin.widgets.threshold import ThresholdSlider
 
 
 class PicksPanel(QWidget):
+    picks: Any = None
+
     def __init__(self, owner: StepWidget, micrograph: LayerChoice) -> None:
         super().__init__(owner)
         self._owner, self._micrograph = owner, micrograph
-        self.picks: Any = None
         self.summary, self.threshold, self.colour = QLabel(), ThresholdSlider(), QComboBox()
         self.colour.addItems([f"Colour by {column}" for column in get_args(ColourBy)])
         self.undo, self.redo, self.save = map(QPushButton, ("Undo", "Redo", "Save STAR…"))
@@ -78,7 +79,7 @@ class PicksPanel(QWidget):
     def _show_counts(self) -> None:
         views, threshold = self.picks.points.features["view"], self.picks.table.threshold
         counts = [
-            f'<span style="color:{QColor.fromRgbF(*colour).name()}">{(views == view).sum():,} {view}</span>'
+            f'<font color="{QColor.fromRgbF(*colour).name()}">{sum(views == view)} {view}</font>'
             for view, colour in VIEW_COLOURS.items()
         ]
         score = f"; score ≥ {threshold:.2f}" if np.isfinite(threshold) else ""

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import fft, ndimage
+from scipy.spatial import ConvexHull
 
-from napari_spem.algorithms.fourier import blur
+from napari_spem.algorithms.fourier import blur, radius_grid
+from napari_spem.algorithms.picking.contours import RAY_DIRECTIONS
 from napari_spem.algorithms.picking.ellipses import Ellipses
-from napari_spem.algorithms.picking.outline import trace_outlines
+from napari_spem.algorithms.picking.outline import describe_outlines
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
     DIAMETER_PX,
@@ -41,6 +43,7 @@ class Bank:
         self.mixing = np.ascontiguousarray(vectors[:, : min(needed, _MOST_COMPONENTS)])
         self.components = self.mixing.T @ self.rotated
 
+        self.hollow = _is_hollow(np.average(images, 0, shares))
         self.ellipses = _outline_templates(images)
         # Touching particles lie a short axis apart, and their centres are not exact.
         narrowest = float(np.average(self.ellipses.axes_px[:, 1], weights=shares))
@@ -79,16 +82,24 @@ def fit_to_box(templates: np.ndarray, scale: float) -> np.ndarray:
     return normalise(np.stack(fitted))
 
 
+def _is_hollow(template: np.ndarray) -> bool:
+    """Whether it is densest at its rim. The mean of gaps between solid particles is not."""
+    shells = radius_grid(BOX_PX).astype(int).ravel()
+    profile = np.bincount(shells, template.ravel()) / np.bincount(shells)
+    return bool(profile.argmax() >= 0.28 * DIAMETER_PX)
+
+
 def _outline_templates(images: np.ndarray, zoom: int = 3) -> Ellipses:
-    """Each template's ellipse, about the centre of the box."""
-    centre = np.full((1, 2), BOX_PX // 2 * zoom)
-    fitted = []
+    """The ellipse of each template's convex hull. An average is clean enough to threshold."""
+    radii_px = []
     for image in images:
         fine = ndimage.affine_transform(image, [1 / zoom] * 2, 0, (BOX_PX * zoom,) * 2)
-        smooth = blur(fine, 0.03 * DIAMETER_PX * zoom)
-        fitted.append(trace_outlines(smooth, centre, DIAMETER_PX * zoom).ellipses)
-    return Ellipses(
-        np.concatenate([ellipse.centre_xy - centre for ellipse in fitted]) / zoom,
-        np.concatenate([ellipse.axes_px for ellipse in fitted]) / zoom,
-        np.concatenate([ellipse.angle_deg for ellipse in fitted]),
-    )
+        labels, _ = ndimage.label(fine > 0.17 * fine.max())
+        # Pieces that do not reach within the particle's radius are its usual neighbours.
+        own = labels[radius_grid(len(fine)) < 0.5 * DIAMETER_PX * zoom]
+        xy = np.argwhere(np.isin(labels, own[own > 0]))[:, ::-1] / zoom - BOX_PX // 2
+        xy = np.concatenate([xy, RAY_DIRECTIONS])  # so that even a blank has a hull
+        sides = ConvexHull(xy).equations
+        towards = np.maximum(RAY_DIRECTIONS @ sides[:, :2].T, 1e-9)
+        radii_px.append((-sides[:, 2] / towards).min(1))
+    return describe_outlines(np.zeros((len(images), 2)), np.array(radii_px))

@@ -5,13 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from napari_spem.algorithms.fourier import radius_grid
 from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.templates.bank import Bank
 from napari_spem.algorithms.picking.templates.matching import Matches, match_templates
-from napari_spem.algorithms.picking.templates.patches import BOX_PX, DIAMETER_PX
 from napari_spem.algorithms.picking.templates.scoring import (
     THRESHOLD,
     Typical,
@@ -115,19 +113,11 @@ def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _Tr
 
 
 def _better(hollow: _Trial | None, solid: _Trial | None) -> _Trial | None:
-    """Blobs also seed frost and filaments, so closed borders win unless they do clearly worse."""
+    """Blobs also seed frost and filaments, so closed borders win unless they explain far less."""
     if hollow is None or solid is None:
         return hollow or solid
-    enough = len(hollow.correlations) >= 0.25 * len(solid.correlations)
-    as_good = np.median(hollow.correlations) >= 0.9 * np.median(solid.correlations)
-    return hollow if enough and as_good and _is_hollow(hollow.model.bank) else solid
-
-
-def _is_hollow(bank: Bank) -> bool:
-    """Whether the mean template is densest at its rim. Gaps between solid particles are not."""
-    mean, shells = np.average(bank.images, 0, bank.shares), radius_grid(BOX_PX).astype(int).ravel()
-    profile = np.bincount(shells, mean.ravel()) / np.bincount(shells)
-    return bool(profile.argmax() >= 0.28 * DIAMETER_PX)
+    explained = (hollow.correlations**2).sum() / (solid.correlations**2).sum()
+    return hollow if explained >= 0.6 and hollow.model.bank.hollow else solid
 
 
 def _posed_ellipses(matches: Matches, bank: Bank) -> Ellipses:

@@ -89,7 +89,8 @@ def score_matches(matches: Matches, bank: Bank, typical: Typical, closed_rim: bo
     score *= typical.clutter.factor(matches.clutter)
     score *= typical.straightness.factor(matches.straightness)
     if closed_rim:
-        score *= typical.rim_gap.factor(matches.rim_gap) * _OVERRUN.factor(matches.overrun)
+        score *= _OVERRUN.factor(matches.overrun)
+        score *= typical.rim_gap.factor(matches.rim_gap) if bank.hollow else 1
     return score
 
 

@@ -58,8 +58,11 @@ def train_templates(
             samples = seeds.samples()
         kept = step.counts >= min(max(1.5, 0.04 * len(samples)), step.counts.max())
         references, counts = references[kept], step.counts[kept]
+    images = normalise(rings.harmonics_to_images(references))
     order = np.argsort(-counts)
-    return normalise(rings.harmonics_to_images(references[order])), counts[order] / counts.sum()
+    straight = _is_straight(images[order])
+    order = order if straight.all() else order[~straight]
+    return images[order], counts[order] / counts[order].sum()
 
 
 class _Seeds:
@@ -112,6 +115,13 @@ def _shrunk_averages(sums: np.ndarray, counts: np.ndarray, power: np.ndarray) ->
     found = ndimage.uniform_filter1d(np.abs(averages) ** 2, 3, axis=1)
     by_chance = ndimage.uniform_filter1d(power, 3, axis=0) / np.maximum(members, 3)
     return averages * np.maximum(1 - 2 * by_chance / np.maximum(found, 1e-20), 0)
+
+
+def _is_straight(images: np.ndarray) -> np.ndarray:
+    """(k,) mask of the averages of filaments and edges, whose slopes all point one way."""
+    down, right = np.gradient(images, axis=(1, 2))
+    slopes = (right + 1j * down) * (MASK == 1)
+    return np.abs((slopes**2).sum((1, 2))) > 0.8 * (np.abs(slopes) ** 2).sum((1, 2))
 
 
 def _centres_of_mass(references: np.ndarray) -> np.ndarray:

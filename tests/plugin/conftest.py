@@ -1,0 +1,35 @@
+import npe2
+import pytest
+from napari.components import ViewerModel
+
+import napari_spem as spem
+
+
+@pytest.fixture
+def viewer(qapp, monkeypatch):
+    """A viewer with no window, which readers and writers take for the current one."""
+    npe2.PluginManager.instance().discover()
+    model = ViewerModel()
+    monkeypatch.setattr("napari.current_viewer", lambda: model)
+    return model
+
+
+@pytest.fixture
+def klh_file(tmp_path, klh):
+    spem.write_image(tmp_path / "klh.mrc", klh[0].micrograph)
+    return tmp_path / "klh.mrc"
+
+
+@pytest.fixture
+def finish(qtbot):
+    """Start a widget, and wait until its work is done and its ellipses are drawn."""
+
+    def finish(widget, **values):
+        widget.form.set_values(**values)
+        widget.start()
+        qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+        if picks := getattr(getattr(widget, "panel", None), "picks", None):
+            qtbot.waitUntil(lambda: not picks.busy, timeout=60_000)
+        return picks
+
+    return finish
