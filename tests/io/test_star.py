@@ -49,7 +49,7 @@ def test_picks_as_people_save_them(tmp_path, text):
         (RELION.replace("_rlnCoordinateY", "_other"), "no column rlnCoordinateY"),
         (RELION.replace("ClassNumber", "MicrographName"), "2 micrographs"),
         ("<html>", "not valid STAR from line 1"),
-        ("", "no column rlnCoordinateX"),
+        ("", "is empty"),
     ],
 )
 def test_bad_picks_get_their_cause(tmp_path, text, cause):

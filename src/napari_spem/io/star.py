@@ -59,7 +59,7 @@ def find_block(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd
     for table in reversed(list(blocks.values())):
         if label in table:
             return table
-    raise InputError(f"{path}: has no column {label}")
+    raise InputError(f"{path}: has no column {label}" if blocks else f"{path}: is empty")
 
 
 def numbers(table: pd.DataFrame, label: str, path: Path) -> np.ndarray:

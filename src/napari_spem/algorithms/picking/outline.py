@@ -33,7 +33,7 @@ def outline_particles(
     image: WorkingImage, centres_xy: np.ndarray, radii: tuple[float, float] = ANY_RADII
 ) -> Outlines:
     """Follow the steepest outward fall round each of the (n, 2) centres, all in working pixels."""
-    smooth = blur(image.flattened(), 0.04 * image.diameter_px)
+    smooth = blur(image.flattened(), 0.05 * image.diameter_px)
     step_px = _RADIAL_STEP * image.diameter_px
     sampled_px = np.arange(radii[0] - _RADIAL_STEP, radii[1] + 1.5 * _RADIAL_STEP, _RADIAL_STEP)
     sampled_px *= image.diameter_px
@@ -46,7 +46,7 @@ def outline_particles(
         edge = (rays[..., :-2] - rays[..., 2:]) * np.float32(1 / (2 * step_px * usual_slope))
         # Little counts beyond a full edge, so that one bright neighbour cannot pull the path away.
         capped = np.minimum(edge, _FULL_EDGE)
-        paths = best_closed_paths(0.8 * capped + 0.2 * edge, stiffness=0.15)
+        paths = best_closed_paths(0.9 * capped + 0.1 * edge, stiffness=0.25)
         radii_px[block] = sampled_px[1:-1][paths]
         strength[block] = np.take_along_axis(capped, paths[..., None], 2).mean((1, 2))
     return Outlines(

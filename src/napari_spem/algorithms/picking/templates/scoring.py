@@ -9,8 +9,9 @@ from napari_spem.algorithms.picking.templates.matching import Matches
 from napari_spem.algorithms.statistics import robust_sigma
 
 THRESHOLD = 1.0
-_LOWEST_Z_THRESHOLD = 2.8
-_NOISE_SHARE = 0.15  # of the picks, by a bound that crowding makes generous
+_LOWEST_Z_THRESHOLD = 2.6
+_NOISE_SHARE = 0.22  # of the picks, by a bound that crowding makes generous
+_CERTAIN_NOISE_SHARE = 0.02  # to believe that there are particles at all
 _SHARE_OF_TYPICAL_CORRELATION = 0.66
 _SMALLEST_CLASS = 3
 
@@ -49,6 +50,9 @@ class Typical:
 
 def find_typical(matches: list[Matches], bank: Bank) -> Typical | None:
     """Measure the matches that stand clear of the noise, or return None if too few do."""
+    certain = [each.z > _z_threshold(each.z, each, bank, _CERTAIN_NOISE_SHARE) for each in matches]
+    if sum(each.sum() for each in certain) < max(_SMALLEST_CLASS, len(matches) / 2):
+        return None
     clear = [each.z > _z_threshold(each.z, each, bank) for each in matches]
 
     def gather(name: str) -> np.ndarray:
@@ -57,8 +61,6 @@ def find_typical(matches: list[Matches], bank: Bank) -> Typical | None:
         )
 
     correlation, template = gather("correlation"), gather("template")
-    if len(correlation) < max(_SMALLEST_CLASS, len(matches)):
-        return None
     # Where contrast is high, scraps of junk outnumber particles, but they correlate far less.
     good = correlation >= 0.6 * np.sort(correlation)[-max(_SMALLEST_CLASS, len(correlation) // 20)]
     overall = np.median(correlation[good])
@@ -71,7 +73,7 @@ def find_typical(matches: list[Matches], bank: Bank) -> Typical | None:
         correlation=np.maximum(by_class, 0.9 * overall),
         clutter=Limit.of(gather("clutter")[good], 0.25),
         straightness=Limit.of(gather("straightness")[good], 0.08),
-        rim_gap=Limit.of(gather("rim_gap")[good], 2.0),
+        rim_gap=Limit.of(gather("rim_gap")[good], 3.0),
     )
 
 
@@ -94,7 +96,7 @@ def score_matches(matches: Matches, bank: Bank, typical: Typical, closed_rim: bo
     return score
 
 
-def _z_threshold(z: np.ndarray, matches: Matches, bank: Bank) -> float:
+def _z_threshold(z: np.ndarray, matches: Matches, bank: Bank, share: float = _NOISE_SHARE) -> float:
     """The lowest z above which Gaussian noise would give a small share of the peaks.
 
     The count of noise peaks is the expected Euler characteristic (Worsley et al. 1992, J Cereb
@@ -104,4 +106,4 @@ def _z_threshold(z: np.ndarray, matches: Matches, bank: Bank) -> float:
     found = len(z) - np.searchsorted(np.sort(z), levels)
     free = np.exp(-found * np.pi * bank.spacing_px**2 / matches.z_map.size)
     expected = free * matches.resels * levels * np.exp(-(levels**2) / 2) / (2 * np.pi) ** 1.5
-    return float(levels[np.argmax(expected <= _NOISE_SHARE * np.maximum(found - 1, 0.2))])
+    return float(levels[np.argmax(expected <= share * np.maximum(found - 1, 0.2))])
