@@ -23,6 +23,24 @@ contributions:
     - id: napari-spem.simulate
       title: Simulate
       python_name: napari_spem.plugin.widgets.simulate:SimulateWidget
+    - id: napari-spem.write_image
+      title: Save an image as MRC
+      python_name: napari_spem.plugin.writers:write_image_layer
+    - id: napari-spem.denoise
+      title: Denoise
+      python_name: napari_spem.plugin.widgets.denoise:DenoiseWidget
+    - id: napari-spem.ctf
+      title: Estimate CTF
+      python_name: napari_spem.plugin.widgets.ctf:CtfWidget
+    - id: napari-spem.correct
+      title: Correct CTF
+      python_name: napari_spem.plugin.widgets.correct:CorrectWidget
+    - id: napari-spem.extract
+      title: Extract particles
+      python_name: napari_spem.plugin.widgets.extract:ExtractWidget
+    - id: napari-spem.gallery
+      title: Particle gallery
+      python_name: napari_spem.plugin.widgets.gallery:Gallery
     - id: napari-spem.klh_micrograph
       title: Simulate a KLH micrograph
       python_name: napari_spem.plugin.samples:klh_micrograph
@@ -46,10 +64,19 @@ contributions:
       display_name: RELION picks
       layer_types: [points, "shapes?"]
       filename_extensions: [.star]
+    - command: napari-spem.write_image
+      display_name: MRC
+      layer_types: [image]
+      filename_extensions: [.mrc, .mrcs, .map]
   widgets:
+    - {command: napari-spem.denoise, display_name: Denoise}
+    - {command: napari-spem.ctf, display_name: Estimate CTF}
+    - {command: napari-spem.correct, display_name: Correct CTF}
     - {command: napari-spem.pick, display_name: Pick particles}
     - {command: napari-spem.segment, display_name: Outline picks}
     - {command: napari-spem.score, display_name: Score picks}
+    - {command: napari-spem.extract, display_name: Extract particles}
+    - {command: napari-spem.gallery, display_name: Particle gallery}
     - {command: napari-spem.simulate, display_name: Simulate}
   sample_data:
     - {command: napari-spem.klh_micrograph, key: klh_micrograph, display_name: KLH micrograph (simulated)}
@@ -61,7 +88,11 @@ contributions:
       - command: napari-spem.pick
     napari/layers/segment:
       - command: napari-spem.segment
+    napari/layers/filter:
+      - command: napari-spem.denoise
+      - command: napari-spem.correct
     napari/layers/measure:
+      - command: napari-spem.ctf
       - command: napari-spem.score
     napari/file/new_layer:
       - command: napari-spem.simulate

@@ -11,8 +11,19 @@ from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.batch.simulation import make_simulator
 from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
 from napari_spem.errors import InputError
-from napari_spem.io.images import read_image, read_micrograph, read_stack, write_image
+from napari_spem.io.images import (
+    read_image,
+    read_micrograph,
+    read_micrograph_or_stack,
+    read_stack,
+    write_image,
+)
+from napari_spem.io.particles import read_particles, write_particles
 from napari_spem.io.picks import read_picks, write_picks
+from napari_spem.steps import correct as _correct
+from napari_spem.steps import ctf as _ctf
+from napari_spem.steps import denoise as _denoise
+from napari_spem.steps import extract as _extract
 from napari_spem.steps import pick as _pick
 from napari_spem.steps import score as _score
 from napari_spem.steps import segment as _segment
@@ -76,6 +87,37 @@ def score(
     return _score.run(zip(found, true, strict=True), parameters)
 
 
+def denoise(image: MicrographLike | Stack, **options: Any) -> Micrograph | Stack:
+    """A micrograph or a stack with less noise. A 3D array is a stack."""
+    parameters = _denoise.DenoiseParameters.checked(**options)
+    if isinstance(image, str | PathLike):
+        image = read_micrograph_or_stack(image)
+    elif isinstance(image, np.ndarray) and image.ndim == 3:
+        image = Stack(image, None)
+    return _denoise.run(image if isinstance(image, Stack) else _as_micrograph(image), parameters)
+
+
+def estimate_ctf(micrograph: MicrographLike, **options: Any) -> _ctf.CtfEstimate:
+    """Its `ctf`, `score` and `resolution`. It needs `voltage`, `cs` and `amplitude_contrast`."""
+    return _ctf.run(_as_micrograph(micrograph), _ctf.CtfParameters.checked(**options))
+
+
+def correct_ctf(image: MicrographLike | Particles, ctf: Any = None, **options: Any) -> Any:
+    """A micrograph corrected by `ctf`, from `estimate_ctf`; or particles, by their table's CTFs."""
+    parameters = _correct.CorrectParameters.checked(**options)
+    if isinstance(image, Particles):
+        return _correct.correct_particles(image, parameters)
+    return _correct.correct_micrograph(_as_micrograph(image, ctf), parameters)
+
+
+def extract(
+    micrograph: MicrographLike, picks: Picks, ctf: Any = None, *, box: int, **options: Any
+) -> Particles:
+    """Normalised boxes of `box` pixels. Give `ctf`, from `estimate_ctf`, or else the optics."""
+    parameters = _extract.ExtractParameters.checked(box=box, **options)
+    return _extract.run(_as_micrograph(micrograph, ctf), picks, parameters)
+
+
 def simulate_micrographs(**options: Any) -> list[SimulatedMicrograph]:
     """Each has a `micrograph`, its `truth` as picks, and its `ctf`."""
     simulator = make_simulator(SimulateParameters.checked(kind="micrographs", **options))
@@ -87,7 +129,9 @@ def simulate_particles(**options: Any) -> Particles:
     return make_simulator(SimulateParameters.checked(kind="particles", **options)).particles()
 
 
-def _as_micrograph(given: Any) -> Micrograph:
+def _as_micrograph(given: Any, ctf: Any = None) -> Micrograph:
+    if ctf is not None:
+        return _as_micrograph(given).with_metadata(ctf.metadata)
     if isinstance(given, str | PathLike):
         return read_micrograph(given)
     if isinstance(given, np.ndarray) and given.ndim == 2:

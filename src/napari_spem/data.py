@@ -1,15 +1,30 @@
 """What steps take and give. Pixel sizes are in Å, and None where they are unknown."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from napari_spem.tables import with_optics
+
 UNKNOWN_VIEW = "unknown"
 ELLIPSE_COLUMNS = ["major_axis", "minor_axis", "axis_angle"]
+PICK_LABELS = {
+    "x": "rlnCoordinateX",
+    "y": "rlnCoordinateY",
+    "score": "rlnAutopickFigureOfMerit",
+    "major_axis": "spemMajorAxis",
+    "minor_axis": "spemMinorAxis",
+    "axis_angle": "spemAxisAngle",
+    "by_hand": "spemByHand",
+    "view": "spemView",
+}
+NO_SCORE = -999.0  # in a STAR file, as RELION's own manual picker writes it
 PICK_COLUMNS = ["x", "y", "score", *ELLIPSE_COLUMNS, "view"]
+CORRECTION_LABEL = "spemCtfCorrection"  # "phase-flip" or "wiener", once an image has had one
+DEFOCUS_LABELS = ["rlnDefocusU", "rlnDefocusV", "rlnDefocusAngle"]
 ANGLE_LABELS = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"]
 ORIGIN_LABELS = ["rlnOriginXAngst", "rlnOriginYAngst"]
 
@@ -23,11 +38,50 @@ class Pixels(Protocol):
     def __getitem__(self, key: Any) -> Any: ...
 
 
+class DerivedImages:
+    """(n, y, x) images computed on demand by `derive(images, indices)`, so memory stays flat."""
+
+    def __init__(
+        self, source: Pixels, derive: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> None:
+        self.source, self._derive = source, derive
+        self.shape, self.ndim, self.dtype = source.shape, 3, np.dtype(np.float32)
+        self.size = int(np.prod(self.shape))
+
+    @classmethod
+    def watched(cls, source: Pixels, progress: Callable[[float, float], None]) -> "DerivedImages":
+        """The same images, reporting how far through them a reader is."""
+
+        def report(images: np.ndarray, indices: np.ndarray) -> np.ndarray:
+            progress(indices[-1] + 1, len(source))
+            return images
+
+        return cls(source, report)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        first, *rest = key if isinstance(key, tuple) else (key,)
+        indices = np.arange(len(self))[first]
+        wanted = np.atleast_1d(indices)
+        images = self._derive(np.asarray(self.source[wanted], np.float32), wanted)
+        return images[(slice(None) if np.ndim(indices) else 0, *rest)]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
 @dataclass(frozen=True)
 class Micrograph:
     pixels: Pixels  # (y, x)
     pixel_size: float | None
     name: str = "micrograph"
+    # Its row of a micrographs STAR file, with its optics group's columns: the CTF, for one.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def with_metadata(self, values: Mapping[str, Any]) -> "Micrograph":
+        return replace(self, metadata={**self.metadata, **values})
 
 
 @dataclass(frozen=True)
@@ -35,6 +89,7 @@ class Stack:
     pixels: Pixels  # (n, y, x)
     pixel_size: float | None
     name: str = "stack"
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -80,6 +135,11 @@ class Picks:
         """(n, 2)."""
         return self.table[["x", "y"]].to_numpy(float)
 
+    def labelled(self) -> pd.DataFrame:
+        """The table under its STAR labels."""
+        table = self.table.fillna({"score": NO_SCORE}).round(dict.fromkeys(PICK_COLUMNS[:-1], 6))
+        return table.rename(columns=lambda name: PICK_LABELS.get(name, "_".join(str(name).split())))
+
     def above(self, threshold: float) -> "Picks":
         """Those whose score is at least `threshold`, and those that have none."""
         return replace(
@@ -89,15 +149,25 @@ class Picks:
 
 @dataclass(frozen=True)
 class Particles:
-    """Boxed particles, protein positive, with RELION's two tables under RELION's labels."""
+    """Boxed particles, protein positive, with RELION's two tables under RELION's labels.
+
+    Values that came from a file are still text, so that they are written back unchanged.
+    """
 
     images: Pixels  # (n, box, box)
     table: pd.DataFrame
     optics: pd.DataFrame
+    name: str = "particles"
 
     def __len__(self) -> int:
         return len(self.table)
 
     @property
     def pixel_size(self) -> float:
+        """That of the first optics group."""
         return float(self.optics["rlnImagePixelSize"].iloc[0])
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """`table`, with the columns of each row's optics group."""
+        return with_optics(self.table, self.optics, self.name)

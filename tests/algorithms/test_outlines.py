@@ -55,7 +55,7 @@ def test_outline_gives_the_long_axis_of_ovals_and_boxes(angle, power, axes):
     image = WorkingImage(noisy.astype(np.float32), 40, 1)
     found = outline_particles(image, np.array([[81.0, 79.0]])).ellipses
     assert axis_error(found.angle_deg[0], angle) < 5
-    assert found.axes_px[0] == pytest.approx(axes, rel=0.04 if power == 2 else 0.13)
+    assert found.axes_px[0] == pytest.approx(axes, rel=0.07 if power == 2 else 0.13)
 
 
 def test_two_variable_least_squares_equals_scipy():

@@ -8,7 +8,8 @@ import pytest
 
 from napari_spem import InputError, Picks, read_picks, write_picks
 from napari_spem.io.files import replacing
-from napari_spem.io.star import read_star, with_optics, write_star
+from napari_spem.io.star import read_star, write_star
+from napari_spem.tables import with_optics
 
 RELION = "data_\n\nloop_\n_rlnCoordinateY #1\n_rlnCoordinateX #2\n_rlnClassNumber #3\n"
 RELION += "52 42.5 007\n300 27 2\n"

@@ -19,7 +19,7 @@ def test_a_low_dose_micrograph_with_bad_pixels_shows_its_particles(viewer, tmp_p
     (layer,) = open_file(viewer, tmp_path / "a.mrc")
 
     low, high = layer.contrast_limits
-    shown = np.clip((layer.data[1] - low) / (high - low), 0, 1)
+    shown = np.clip((np.asarray(layer.data[1]) - low) / (high - low), 0, 1)
     inside = particles[::2, ::2]
     assert shown[~inside].mean() - shown[inside].mean() > max(0.2, 2 * shown[~inside].std())
     assert np.array_equal(layer.data[0], pixels, equal_nan=True)

@@ -33,9 +33,24 @@ def gaussian_transfer(frequency: np.ndarray, sigma_px: float) -> np.ndarray:
     return np.exp(np.float32(-2 * (np.pi * sigma_px) ** 2) * frequency**2)
 
 
+def cosine_axis(size: int) -> np.ndarray:
+    """The frequency of each coefficient of a cosine transform, in cycles per pixel."""
+    return np.arange(size, dtype=np.float32) / (2 * size)
+
+
+def fourier_resize(images: np.ndarray, size: int) -> np.ndarray:
+    """Even squares (n, box, box) -> (n, size, size), by Fourier cropping, at the same level."""
+    box = images.shape[-1]
+    if size == box:
+        return images
+    rows = np.r_[: size // 2 + 1, 1 - size // 2 : 0]
+    spectra = fft.fft(fft.rfft(images)[..., : size // 2 + 1], axis=-2)[..., rows, :]
+    return fft.irfft2(spectra, (size, size)) * np.float32((size / box) ** 2)
+
+
 def cosine_frequencies(shape: tuple[int, ...]) -> np.ndarray:
     """The frequency of each coefficient of `dctn`, in cycles per pixel."""
-    ky, kx = (np.arange(size, dtype=np.float32) / (2 * size) for size in shape)
+    ky, kx = map(cosine_axis, shape)
     return np.sqrt(ky[:, None] ** 2 + kx**2)
 
 

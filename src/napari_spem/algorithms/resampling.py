@@ -4,7 +4,7 @@ Edges stay put: pixel centre `i` of an image shrunk by `factor` lies at
 `(i + 0.5) * factor - 0.5` in the original.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -33,16 +33,42 @@ def bin_mean(image: np.ndarray, factor: int) -> np.ndarray:
     return binned
 
 
+class UsualRange(NamedTuple):
+    low: float
+    median: float
+    high: float
+
+
+def usual_range(image: np.ndarray) -> UsualRange:
+    """Bounds that only hot and dead pixels cross: 9 sigmas of normal noise; safe for counts."""
+    finite = subsample(image)
+    low, median, high = (
+        np.percentile(finite, [0.1, 50, 99.9]).tolist() if finite.size else [0.0] * 3
+    )
+    # In a clean drawing, the few pixels that differ are the picture.
+    span = high - low or float(np.finfo(np.float32).max) / 2
+    return UsualRange(low - span, median, high + span)
+
+
+def replace_bad_pixels(pixels: np.ndarray, usual: UsualRange) -> None:
+    """Set NaN, infinite and hot pixels of a float32 array to the median. In place."""
+    if not usual.low <= pixels.min() <= pixels.max() <= usual.high:
+        pixels[~((pixels >= usual.low) & (pixels <= usual.high))] = usual.median
+
+
+def without_bad_pixels(image: np.ndarray) -> np.ndarray:
+    """A float32 copy that is safe to filter."""
+    copy = np.array(image, np.float32)
+    replace_bad_pixels(copy, usual_range(copy))
+    return copy
+
+
 def bin_without_bad_pixels(image: np.ndarray, factor: int) -> np.ndarray:
     """`bin_mean`, with NaN, infinity and hot pixels replaced by the median."""
     binned = bin_mean(image, factor)
     if not np.isfinite(binned).all():
-        finite = subsample(image)
-        fill = np.median(finite) if finite.size else np.float32(0)
-        binned = bin_mean(np.where(np.isfinite(image), image, fill), factor)
-    low, median, high = np.percentile(subsample(binned), [0.1, 50, 99.9]).astype(np.float32)
-    if (span := high - low) and (binned.min() < low - span or binned.max() > high + span):
-        binned[(binned < low - span) | (binned > high + span)] = median
+        binned = bin_mean(without_bad_pixels(image), factor)
+    replace_bad_pixels(binned, usual_range(binned))
     return binned
 
 

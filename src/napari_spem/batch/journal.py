@@ -8,10 +8,11 @@ from enum import Enum, auto
 from importlib.metadata import version
 from pathlib import Path
 
-from napari_spem.io.files import naming_errors, replacing
+from napari_spem.io.files import naming_errors
 from napari_spem.steps.parameters import Parameters
 
 JOURNAL_NAME = ".spem-journal.jsonl"
+_DIGESTED_BYTES = 2**18
 
 
 class State(Enum):
@@ -48,23 +49,34 @@ class Journal:
         if not path.exists():
             return State.TO_DO
         with naming_errors(path):
-            made_by = jobs.get(_digest(path.read_bytes()))
+            made_by = jobs.get(_file_digest(path))
         if made_by is not None:
             return State.FINISHED if made_by == job else State.TO_DO
         return State.FINISHED if list(jobs.values())[-1:] == [job] else State.NOT_OURS
 
-    def write(self, name: str, content: bytes, job: str) -> None:
-        entry = {"file": name, "content": _digest(content), "job": job, "version": self._version}
-        with replacing(self.folder / name) as scratch:
-            scratch.write_bytes(content)
+    def adopt(self, name: str, scratch: Path, job: str) -> None:
+        """Record a finished scratch file, and give it its name."""
+        with naming_errors(self.folder / name):
+            content = _file_digest(scratch)
+            entry = {"file": name, "content": content, "job": job, "version": self._version}
             with self._path.open("a") as journal:
                 journal.write("\n" + json.dumps(entry))
-        self._remember(name, entry["content"], job)
+            scratch.replace(self.folder / name)
+        self._remember(name, content, job)
 
     def _remember(self, name: str, content: str, job: str) -> None:
         jobs = self._jobs.setdefault(name, {})
         jobs.pop(content, None)
         jobs[content] = job
+
+
+def _file_digest(path: Path) -> str:
+    """Of an image, only the start: its header has the data's statistics."""
+    with path.open("rb") as file:
+        return _digest(
+            b"%d " % path.stat().st_size
+            + file.read(-1 if ".star" in path.suffixes else _DIGESTED_BYTES)
+        )
 
 
 def _digest(content: bytes) -> str:

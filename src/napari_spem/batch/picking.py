@@ -13,7 +13,7 @@ from napari_spem.batch.sources import Source, files_below, find_micrographs, nam
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.images import read_stack, write_image
-from napari_spem.io.picks import format_picks, read_picks
+from napari_spem.io.picks import read_picks, write_picks
 from napari_spem.steps import pick, segment
 from napari_spem.steps.pick import Picker, PickParameters
 from napari_spem.steps.segment import Prepared, SegmentParameters
@@ -34,14 +34,14 @@ def pick_files(
     def job_of(source: Source) -> str:
         return job_key(parameters, [source.path, *own_files], source.pixel_size)
 
-    run = Run(sources, out, ".star", job_of)
+    run = Run(sources, out, "{}.star", job_of)
     if not run.to_do:
         return run.report
     # Learning from all the inputs, not those left to do, makes a resumed run match a whole one.
     picker = pick.learn(_readable(sources, parameters), parameters, own, part_of(progress, 0, 0.1))
-    if picker.templates and not own:
-        write_image(out / "templates.mrcs", picker.templates)
     report = run.finish(partial(_pick_file, picker), part_of(progress, 0.1, 1), executor)
+    if picker.templates and not own:
+        run.summarise("templates.mrcs", partial(write_image, image=picker.templates))
     if picker.remark and report.written:
         report.remarks.append(f"no picks: {picker.remark}")
     return report
@@ -61,11 +61,11 @@ def segment_files(
     def job_of(source: Source) -> str:
         return job_key(parameters, [source.path, pick_files.of(source)], source.pixel_size)
 
-    def outline(source: Source) -> bytes:
+    def outline(source: Source, target: Path) -> None:
         found = read_picks(pick_files.of(source))
-        return format_picks(segment.run(source.read(), found, parameters))
+        write_picks(target, segment.run(source.read(), found, parameters))
 
-    report = Run(sources, out, ".star", job_of).finish(outline, progress)
+    report = Run(sources, out, "{}.star", job_of).finish(outline, progress)
     report.failures += pick_files.without_micrograph()
     return report
 
@@ -130,5 +130,5 @@ def _readable(sources: list[Source], parameters: PickParameters) -> Iterator[Pre
             yield pick.prepare(sources[index].read(), parameters)
 
 
-def _pick_file(picker: Picker, source: Source) -> bytes:
-    return format_picks(picker.pick(source.read()))
+def _pick_file(picker: Picker, source: Source, target: Path) -> None:
+    write_picks(target, picker.pick(source.read()))

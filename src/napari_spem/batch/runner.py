@@ -11,6 +11,7 @@ from napari_spem.algorithms.progress import Progress
 from napari_spem.batch.journal import Journal, State
 from napari_spem.batch.sources import Source
 from napari_spem.errors import InputError
+from napari_spem.io.files import scratch_for
 
 
 @dataclass
@@ -24,16 +25,30 @@ class Report:
 
 
 class Run:
-    """The files `<name><suffix>` in `out` that are still to be made, and making them."""
+    """The files in `out` that are still to be made, and making them.
+
+    `naming` gives a source's file, as a pattern for its name or as a function. `index` is a file
+    that points into those, and so must not outlive a change to them.
+    """
 
     def __init__(
-        self, sources: Iterable[Source], out: Path, suffix: str, job_of: Callable[[Source], str]
+        self,
+        sources: Iterable[Source],
+        out: Path,
+        naming: str | Callable[[Source], str],
+        job_of: Callable[[Source], str],
+        index: str | None = None,
     ) -> None:
         if out.is_file():
             raise InputError(f"{out}: the output must be a folder, and this is a file")
-        self.report, self._journal, self._suffix = Report(), Journal(out), suffix
+        self.report, self._journal = Report(), Journal(out)
+        self._naming, self._index = naming, index
+        if index:
+            self._state(index, "any")
         self.to_do: dict[Source, str] = {}
-        for source in sources:
+        self._finished: set[Source] = set()
+        self._sources = list(sources)
+        for source in self._sources:
             try:
                 job = job_of(source)
                 if self._is_needed(source, job):
@@ -41,12 +56,26 @@ class Run:
             except InputError as error:
                 self.report.failures.append(str(error))
 
+    @property
+    def finished(self) -> list[Source]:
+        """Those whose file is there and up to date, in their first order."""
+        return [source for source in self._sources if source in self._finished]
+
+    def path_of(self, source: Source) -> Path:
+        return self._journal.folder / self._name_of(source)
+
     def finish(
-        self, make: Callable[[Source], bytes], progress: Progress, executor: Executor | None = None
+        self,
+        make: Callable[[Source, Path], None],
+        progress: Progress,
+        executor: Executor | None = None,
     ) -> Report:
-        """Store what `make` returns for each source. It must pickle if `executor` needs that."""
+        """`make` writes a source's result to the path given. Some executors must pickle it."""
         with nullcontext(executor) if executor else thread_pool() as pool:
-            futures = {pool.submit(make, source): source for source in self.to_do}
+            futures = {
+                pool.submit(make, source, scratch_for(self.path_of(source))): source
+                for source in self.to_do
+            }
             try:
                 progress(0, len(self.to_do) or 1)
                 for done, future in enumerate(as_completed(futures), 1):
@@ -57,25 +86,52 @@ class Run:
                     future.cancel()
         return self.report
 
-    def _store(self, source: Source, result: Callable[[], bytes]) -> None:
+    def summarise(self, name: str, write: Callable[[Path], None]) -> None:
+        """Write a file about the whole run, which is cheap enough to write every time."""
+        scratch = scratch_for(self._journal.folder / name)
         try:
-            content, job = result(), self.to_do[source]
-            # Asked again, because a person may have saved this file while the run went on.
-            if self._is_needed(source, job):
-                self._journal.write(source.name + self._suffix, content, job)
-                self.report.written += 1
+            self._state(name, "any")
+            write(scratch)
+            self._journal.adopt(name, scratch, "summary")
         except InputError as error:
             self.report.failures.append(str(error))
+
+    def _store(self, source: Source, wait: Callable[[], None]) -> None:
+        scratch, job = scratch_for(self.path_of(source)), self.to_do[source]
+        try:
+            wait()
+            # Asked again, because a person may have saved this file while the run went on.
+            if self._is_needed(source, job):
+                if self._index and self.path_of(source).exists():
+                    (self._journal.folder / self._index).unlink(missing_ok=True)
+                self._journal.adopt(self._name_of(source), scratch, job)
+                self._finished.add(source)
+                self.report.written += 1
+        except InputError as error:
+            self.report.failures.append(str(error).replace(str(scratch), str(self.path_of(source))))
         except Exception as error:
             self.report.failures.append(f"{source.path}: failed unexpectedly with {error!r}")
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def _name_of(self, source: Source) -> str:
+        naming = self._naming
+        return naming.format(source.name) if isinstance(naming, str) else naming(source)
 
     def _is_needed(self, source: Source, job: str) -> bool:
-        name = source.name + self._suffix
+        target = self.path_of(source)
+        if target.exists() and target.samefile(source.path):
+            raise InputError(f"{target}: is the input too; choose another output folder")
+        if self._state(self._name_of(source), job) is State.FINISHED:
+            self.report.skipped += 1
+            self._finished.add(source)
+        return source not in self._finished
+
+    def _state(self, name: str, job: str) -> State:
         state = self._journal.state(name, job)
         if state is State.NOT_OURS:
             raise InputError(
                 f"{self._journal.folder / name}: kept, because it was edited or made elsewhere; "
                 "delete it or choose another output folder"
             )
-        self.report.skipped += state is State.FINISHED
-        return state is State.TO_DO
+        return state

@@ -12,8 +12,7 @@ from napari_spem.io.files import naming_errors, path_for_relion, replacing
 from napari_spem.io.images import read_volume, write_image
 from napari_spem.io.particles import write_particles
 from napari_spem.io.picks import write_picks
-from napari_spem.io.star import write_star
-from napari_spem.steps.optics import ctf_columns, optics_table
+from napari_spem.io.star import write_rows
 from napari_spem.steps.simulate import SimulateParameters, Simulator
 
 _RECORD_NAME = "simulation.json"
@@ -39,11 +38,9 @@ def simulate_files(
         path = out / "micrographs" / f"{made.micrograph.name}.mrc"
         write_image(path, made.micrograph)
         write_picks(out / "truth" / f"{path.stem}.star", made.truth)
-        named = {"rlnMicrographName": path_for_relion(path), "rlnOpticsGroup": 1}
-        rows.append(pd.DataFrame(named | ctf_columns(made.ctf)))
+        rows.append({"rlnMicrographName": path_for_relion(path), **made.metadata})
         progress(len(rows), simulator.count)
-    optics = optics_table(parameters, simulator.pixel_size)
-    write_star(out / "micrographs.star", {"optics": optics, "micrographs": pd.concat(rows)})
+    write_rows(out / "micrographs.star", "micrographs", pd.DataFrame(rows))
     return Report(written=simulator.count)
 
 

@@ -1,15 +1,17 @@
 """Which micrographs a command was given, and the name of each one's results."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from napari_spem.data import Micrograph
 from napari_spem.errors import InputError
-from napari_spem.io.files import absolute, locate, split_suffix
+from napari_spem.io.files import absolute, locate, path_for_relion, shared_ending, split_suffix
 from napari_spem.io.images import read_micrograph
-from napari_spem.io.star import find_block, numbers, read_star, with_optics
+from napari_spem.io.star import read_rows
+from napari_spem.tables import numbers
 
 
 @dataclass(frozen=True)
@@ -18,31 +20,39 @@ class Source:
 
     path: Path
     name: str
-    pixel_size: float | None = None  # from a micrographs STAR file, which overrides the header
+    row: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of a STAR file
+
+    @property
+    def pixel_size(self) -> float | None:
+        """That of the STAR file, which overrides the header's."""
+        return max(float(self.row.get("rlnMicrographPixelSize", 0)), 0) or None
 
     def read(self) -> Micrograph:
-        micrograph = read_micrograph(self.path)
-        return replace(micrograph, pixel_size=self.pixel_size or micrograph.pixel_size)
+        image = read_micrograph(self.path)
+        metadata = {**self.row, **image.metadata, "rlnMicrographName": path_for_relion(self.path)}
+        return replace(image, pixel_size=self.pixel_size or image.pixel_size, metadata=metadata)
 
 
-def find_micrographs(inputs: Sequence[Path], skip: Path | None = None) -> list[Source]:
+def find_micrographs(
+    inputs: Sequence[Path], skip: Path | None = None, suffixes: tuple[str, ...] = (".mrc",)
+) -> list[Source]:
     """Expand files, folders and micrographs STAR files. Folders are searched except for `skip`."""
-    listed: list[tuple[Path, float | None]] = []
+    listed: list[tuple[Path, Mapping[str, Any]]] = []
     for path in inputs:
         if path.is_dir():
-            listed += [(file, None) for file in files_below(path, (".mrc",), skip)]
+            listed += [(file, {}) for file in files_below(path, suffixes, skip)]
         elif path.suffix.lower() == ".star":
-            listed += _listed_in(path)
+            listed += listed_in(path)
         else:
-            listed.append((path, None))
+            listed.append((path, {}))
     if not listed:
         raise InputError(f"no micrographs in {', '.join(map(str, inputs)) or 'the input'}")
     folders = [absolute(path) for path in inputs if path.is_dir()]
     root = Path(os.path.commonpath(folders + [absolute(path).parent for path, _ in listed]))
     sources: dict[str, Source] = {}
-    for path, pixel_size in listed:
+    for path, row in listed:
         name = name_below(root, path)
-        first = sources.setdefault(name, Source(path, name, pixel_size))
+        first = sources.setdefault(name, Source(path, name, row))
         if absolute(first.path) != absolute(path):
             raise InputError(f"{first.path} and {path} would share the result name {name}")
     return sorted(sources.values(), key=lambda source: source.name)
@@ -65,10 +75,35 @@ def name_below(root: Path, path: Path) -> str:
     return (absolute(path).parent.relative_to(absolute(root)) / split_suffix(path)[0]).as_posix()
 
 
-def _listed_in(star: Path) -> list[tuple[Path, float | None]]:
-    blocks = read_star(star)
-    rows = with_optics(find_block(blocks, "rlnMicrographName", star), blocks.get("optics"), star)
-    label = "rlnMicrographPixelSize"
-    sizes = numbers(rows, label, star).tolist() if label in rows else [0.0] * len(rows)
-    names = zip(rows.rlnMicrographName, sizes, strict=True)
-    return [(locate(name, star), size if size > 0 else None) for name, size in names]
+def listed_in(star: Path) -> list[tuple[Path, Mapping[str, Any]]]:
+    """Each micrograph of a STAR file, and its row."""
+    rows = read_rows(star, "rlnMicrographName")
+    if "rlnImageName" in rows:
+        raise InputError(f"{star}: lists particles, not micrographs")
+    numbers(rows, "rlnMicrographPixelSize", star, default=0)
+    return [(locate(row["rlnMicrographName"], star), row) for row in rows.to_dict("records")]
+
+
+class RowsByMicrograph:
+    """Finds a micrograph's row in a STAR file, even if the files have moved since."""
+
+    def __init__(self, star: Path) -> None:
+        self._star = star
+        self._by_name: dict[str, list[tuple[Path, Mapping[str, Any]]]] = {}
+        for path, row in listed_in(star):
+            self._by_name.setdefault(split_suffix(path)[0], []).append((path, row))
+
+    def of(self, path: Path) -> Mapping[str, Any]:
+        """The row that names this file, or else the one that shares the most folders with it."""
+        rows = self._by_name.get(split_suffix(path)[0], [])
+        if not rows:
+            raise InputError(f"{path}: has no row in {self._star}")
+        likeness = [shared_ending(absolute(listed), absolute(path)) for listed, _ in rows]
+        if likeness.count(max(likeness)) > 1:
+            raise InputError(f"{path}: several rows of {self._star} have its name")
+        listed, row = rows[likeness.index(max(likeness))]
+        # `a/001.mrc` must not take the row of its twin `b/001.mrc`.
+        twin = max(likeness) == 1 and absolute(listed).parents[1:2] == absolute(path).parents[1:2]
+        if twin and listed.exists() and not listed.samefile(path):
+            raise InputError(f"{path}: has no row in {self._star}, which lists {listed}")
+        return row

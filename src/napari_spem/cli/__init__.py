@@ -14,6 +14,10 @@ _COMMANDS = {
     "pick": ("picking:pick", "Find and outline particles."),
     "segment": ("picking:segment", "Outline particles that were picked elsewhere."),
     "score": ("picking:score", "Compare picks with reference picks."),
+    "denoise": ("images:denoise", "Remove noise from micrographs or stacks."),
+    "ctf": ("images:ctf", "Estimate each micrograph's contrast transfer function."),
+    "correct": ("images:correct", "Correct micrographs or particles for their CTF."),
+    "extract": ("images:extract", "Cut picked particles out of micrographs."),
 }
 
 

@@ -1,7 +1,6 @@
 """`spem pick`, `spem segment` and `spem score`."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -12,6 +11,7 @@ from napari_spem.cli.running import (
     FLATTENED,
     Micrographs,
     Out,
+    PicksPath,
     Threads,
     print_report,
     run_and_report,
@@ -20,8 +20,6 @@ from napari_spem.steps import score as score_step
 from napari_spem.steps.pick import PickParameters
 from napari_spem.steps.score import ScoreParameters
 from napari_spem.steps.segment import SegmentParameters
-
-PicksPath = Annotated[Path, Parameter(help="A folder of `<name>.star` files, or one such file.")]
 
 
 def pick(

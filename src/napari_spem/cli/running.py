@@ -17,6 +17,7 @@ FLATTENED = Parameter(name="*")
 Micrographs = Annotated[
     list[Path], Parameter(help="Files, folders (searched recursively) or a micrographs STAR file.")
 ]
+PicksPath = Annotated[Path, Parameter(help="A folder of `<name>.star` files, or one such file.")]
 Out = Annotated[Path, Parameter(help="The folder for the results.")]
 Threads = Annotated[
     int | None, Parameter(help="Cores to use; all if unset.", validator=validators.Number(gte=1))

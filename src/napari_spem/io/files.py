@@ -1,7 +1,6 @@
 """Reading and writing any file: plain errors, and no half-written results."""
 
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,13 +25,18 @@ def naming_errors(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}") from error
 
 
+def scratch_for(path: Path) -> Path:
+    """Hidden, and always the same, so that the next run clears away what a kill left."""
+    return path.with_name(f".{path.name}.part")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` if the block ends well.
 
     A reader that has the old file open or mapped keeps it.
     """
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    scratch = scratch_for(path)
     with naming_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -45,6 +49,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def absolute(path: Path) -> Path:
     """Without `..`, but with links kept, because data sets are often folders of links."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def shared_ending(first: Path, second: Path) -> int:
+    """How many last parts two paths share, not minding their extensions."""
+    parts = [[split_suffix(path)[0], *reversed(path.parent.parts)] for path in (first, second)]
+    return [*(a == b for a, b in zip(*parts, strict=False)), False].index(False)
 
 
 def path_for_relion(path: Path) -> str:

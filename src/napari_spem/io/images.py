@@ -1,8 +1,10 @@
 """Opening a file as the kind of image that a step needs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +29,7 @@ def read_micrograph(path: str | PathLike[str]) -> Micrograph:
     if isinstance(image, Micrograph):
         return replace(image, name=str(path))
     if len(image.pixels) == 1:
-        return Micrograph(image.pixels[0], image.pixel_size, str(path))
+        return Micrograph(image.pixels[0], image.pixel_size, str(path), _metadata(image))
     if isinstance(image, Volume):
         raise InputError(f"{path}: this is a 3D map, not a micrograph")
     raise InputError(
@@ -40,7 +42,14 @@ def read_stack(path: str | PathLike[str]) -> Stack:
     """Any number of 2D images, whatever the header calls them."""
     image = read_image(path)
     pixels = np.asarray(image.pixels)[None] if isinstance(image, Micrograph) else image.pixels
-    return Stack(pixels, image.pixel_size, str(path))
+    return Stack(pixels, image.pixel_size, str(path), _metadata(image))
+
+
+def read_micrograph_or_stack(path: str | PathLike[str]) -> Micrograph | Stack:
+    image = read_image(path)
+    if isinstance(image, Volume):
+        raise InputError(f"{path}: this is a 3D map; if it is a stack, name it .mrcs")
+    return replace(image, name=str(path))
 
 
 def read_volume(path: str | PathLike[str]) -> Volume:
@@ -51,3 +60,7 @@ def read_volume(path: str | PathLike[str]) -> Volume:
     if isinstance(image, Stack) and len(set(image.pixels.shape)) == 1:
         return Volume(image.pixels, image.pixel_size, str(path))
     raise InputError(f"{path}: this is not a 3D map; its shape is {image.pixels.shape}")
+
+
+def _metadata(image: Image) -> Mapping[str, Any]:
+    return {} if isinstance(image, Volume) else image.metadata

@@ -10,16 +10,17 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-import mrcfile
 import numpy as np
+from mrcfile.dtypes import HEADER_DTYPE
 
-from napari_spem.data import Image, Micrograph, Stack, Volume
+from napari_spem.data import CORRECTION_LABEL, Image, Micrograph, Stack, Volume
 from napari_spem.errors import InputError
 from napari_spem.io.files import naming_errors, replacing, split_suffix
-from napari_spem.io.mrc_header import HEADER_BYTES, MrcHeader, parse_header
+from napari_spem.io.mrc_header import CORRECTION_NOTE, HEADER_BYTES, MrcHeader, parse_header
 
 MRC_SUFFIXES = (".mrc", ".mrcs", ".map")
 LARGEST_COMPRESSED_BYTES = 8 * 2**30
+_BLOCK_VALUES = 2**19
 _DECOMPRESSORS = {".gz": gzip.open, ".bz2": bz2.open}
 
 
@@ -84,24 +85,58 @@ def read_mrc(path: Path) -> Image:
         elif header.file_bytes > LARGEST_COMPRESSED_BYTES:
             raise InputError(f"would unpack to {header.file_bytes:,} bytes, and the limit is 8 GiB")
     name, suffix = split_suffix(path)
+    metadata = {CORRECTION_LABEL: header.correction} if header.correction else {}
     if header.shape[0] == 1 and suffix != ".mrcs":
-        return Micrograph(MrcPixels(path, header, True), header.pixel_size, name)
+        return Micrograph(MrcPixels(path, header, True), header.pixel_size, name, metadata)
     pixels = MrcPixels(path, header, False)
     if suffix == ".map" or (suffix != ".mrcs" and _looks_like_map(header)):
         return Volume(pixels, header.pixel_size, name, header.origin)
-    return Stack(pixels, header.pixel_size, name)
+    return Stack(pixels, header.pixel_size, name, metadata)
 
 
 def write_mrc(path: Path, image: Image) -> None:
-    """Write float32, whole or not at all."""
-    with replacing(path) as scratch, mrcfile.new(scratch) as mrc:
-        mrc.set_data(np.asarray(image.pixels, np.float32))
-        if isinstance(image, Stack):
-            mrc.set_image_stack()
-        if isinstance(image, Volume):
-            mrc.header.origin = image.origin[::-1]
-        mrc.voxel_size = image.pixel_size or 0.0
-        mrc.header.label[0] = "napari-spem"  # the default has the time, so no two runs would match
+    """Write float32, whole or not at all. A stack is read and written a block at a time."""
+    pixels, shape = image.pixels, image.pixels.shape
+    step = max(1, _BLOCK_VALUES // prod(shape[1:]))
+    blocks = (pixels[start : start + step] for start in range(0, shape[0], step))
+    header = _header_for(image)
+    low, high, total, squares = np.inf, -np.inf, 0.0, 0.0
+    with replacing(path) as scratch, scratch.open("wb") as file, np.errstate(invalid="ignore"):
+        file.seek(HEADER_BYTES)
+        for block in blocks:
+            values = np.ascontiguousarray(block, "<f4").ravel()
+            file.write(values.data)
+            low, high, mean = (
+                np.minimum(low, values.min()),
+                np.maximum(high, values.max()),
+                values.mean(),
+            )
+            total += float(mean) * values.size
+            squares += (float(np.square(values - mean).mean()) + float(mean) ** 2) * values.size
+        mean = total / prod(shape)
+        statistics = low, high, mean, np.sqrt(max(squares / prod(shape) - mean**2, 0))
+        # MRC2014 marks statistics that are not known by an impossible order.
+        known = statistics if np.isfinite(statistics).all() else (0, -1, -2, -1)
+        header["dmin"], header["dmax"], header["dmean"], header["rms"] = known
+        file.seek(0)
+        file.write(header.tobytes())
+
+
+def _header_for(image: Image) -> np.ndarray:
+    header = np.zeros((), HEADER_DTYPE.newbyteorder("<"))
+    sizes = (*image.pixels.shape[::-1], 1)[:3]
+    intervals = sizes if isinstance(image, Volume) else (*sizes[:2], 1)
+    header["nx"], header["ny"], header["nz"] = sizes
+    header["mx"], header["my"], header["mz"] = intervals
+    header["cella"] = tuple(count * (image.pixel_size or 0.0) for count in intervals)
+    header["cellb"], header["mode"], header["nversion"] = (90, 90, 90), 2, 20141
+    header["mapc"], header["mapr"], header["maps"] = 1, 2, 3
+    header["map"], header["machst"] = b"MAP ", (0x44, 0x44, 0, 0)
+    if isinstance(image, Volume):
+        header["ispg"], header["origin"] = 1, image.origin[::-1]
+    elif correction := image.metadata.get(CORRECTION_LABEL):
+        header["nlabl"], header["label"][0] = 1, (CORRECTION_NOTE + correction).ljust(80)
+    return header
 
 
 def _looks_like_map(header: MrcHeader) -> bool:

@@ -1,5 +1,6 @@
 """What an MRC header says, checked before any data is read."""
 
+import re
 from dataclasses import dataclass
 from math import prod
 
@@ -10,6 +11,7 @@ from napari_spem.errors import InputError
 
 HEADER_BYTES = 1024
 FOUR_BIT_MODE = 101
+CORRECTION_NOTE = "napari-spem CTF correction: "  # how a header label starts
 _DTYPES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2", FOUR_BIT_MODE: "u1"}
 _OTHER_MODES = {3: "a Fourier transform", 4: "a Fourier transform", 16: "a colour image"}
 _IMOD_STAMP, _IMOD_OFFSET = 1146047817, 152
@@ -27,6 +29,7 @@ class MrcHeader:
     origin: tuple[float, float, float]  # Å as (z, y, x)
     space_group: int
     z_intervals: int
+    correction: str | None  # of the CTF
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -71,6 +74,7 @@ def parse_header(raw: bytes) -> MrcHeader:
     if known and not origin.any():
         starts = [int(fields[name]) for name in ("nzstart", "nystart", "nxstart")]
         origin = np.array([starts[axis] * pixel_size for axis in axes])
+    noted = re.search(CORRECTION_NOTE.encode() + rb"([a-z-]+)", raw)
     return MrcHeader(
         stored_shape=_sizes(fields),
         axes=axes,
@@ -81,6 +85,7 @@ def parse_header(raw: bytes) -> MrcHeader:
         origin=tuple(origin.tolist()),
         space_group=int(fields["ispg"]),
         z_intervals=int(fields["mz"]),
+        correction=noted[1].decode() if noted else None,
     )
 
 

@@ -4,26 +4,15 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from napari_spem.data import ELLIPSE_COLUMNS, Picks
+from napari_spem.data import ELLIPSE_COLUMNS, NO_SCORE, PICK_LABELS, Picks
 from napari_spem.errors import InputError
-from napari_spem.io.files import replacing
-from napari_spem.io.star import find_block, format_star, numbers, read_star
+from napari_spem.io.star import find_block, read_star, write_star
+from napari_spem.tables import numbers
 
-_NUMBER_LABELS = {
-    "x": "rlnCoordinateX",
-    "y": "rlnCoordinateY",
-    "score": "rlnAutopickFigureOfMerit",
-    "major_axis": "spemMajorAxis",
-    "minor_axis": "spemMinorAxis",
-    "axis_angle": "spemAxisAngle",
-    "by_hand": "spemByHand",
-}
-_LABELS = _NUMBER_LABELS | {"view": "spemView"}
+_NUMBER_LABELS = {name: label for name, label in PICK_LABELS.items() if name != "view"}
 # A column, not an optics table: RELION reads only the first block of a coordinate file.
 _PIXEL_SIZE = "spemPixelSize"
-_NO_SCORE = -999.0  # what RELION's own manual picker writes
 
 
 def read_picks(path: str | PathLike[str]) -> Picks:
@@ -38,25 +27,17 @@ def read_picks(path: str | PathLike[str]) -> Picks:
     )
     pixel_sizes = numbers(table, _PIXEL_SIZE, path) if _PIXEL_SIZE in table else np.empty(0)
     table = table.drop(columns=_PIXEL_SIZE, errors="ignore")
-    table = table.rename(columns={label: name for name, label in _LABELS.items()})
+    table = table.rename(columns={label: name for name, label in PICK_LABELS.items()})
     picks = Picks.from_columns(table, max(pixel_sizes.tolist(), default=0.0) or None)
-    picks.table.loc[picks.table.score == _NO_SCORE, "score"] = np.nan
+    picks.table.loc[picks.table.score == NO_SCORE, "score"] = np.nan
     picks.table.loc[~(picks.table.minor_axis > 0), ELLIPSE_COLUMNS] = np.nan
     return picks
 
 
 def write_picks(path: str | PathLike[str], picks: Picks) -> None:
     """Write a STAR file that RELION extracts from, whole or not at all."""
-    with replacing(Path(path)) as scratch:
-        scratch.write_bytes(format_picks(picks))
-
-
-def format_picks(picks: Picks) -> bytes:
-    return format_star({"": picks_to_table(picks)})
-
-
-def picks_to_table(picks: Picks) -> pd.DataFrame:
-    """The picks under their STAR labels."""
-    table = picks.table.fillna({"score": _NO_SCORE}).round(dict.fromkeys(_NUMBER_LABELS, 6))
-    table = table.rename(columns=lambda name: _LABELS.get(name, "_".join(str(name).split())))
-    return table.assign(**{_PIXEL_SIZE: picks.pixel_size}) if picks.pixel_size else table
+    table = picks.labelled()
+    write_star(
+        Path(path),
+        {"": table.assign(**{_PIXEL_SIZE: picks.pixel_size}) if picks.pixel_size else table},
+    )

@@ -12,6 +12,7 @@ from gemmi import cif
 
 from napari_spem.errors import InputError
 from napari_spem.io.files import naming_errors, replacing
+from napari_spem.tables import split_optics, with_optics
 
 LARGEST_BYTES = 4 * 2**30
 # RELION leaves names such as "é" or "$a" unquoted, which CIF forbids, so they cross the parser
@@ -40,18 +41,26 @@ def read_star(path: Path) -> dict[str, pd.DataFrame]:
 
 
 def write_star(path: Path, blocks: Mapping[str, pd.DataFrame]) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(format_star(blocks))
-
-
-def format_star(blocks: Mapping[str, pd.DataFrame]) -> bytes:
     """As RELION 3.1 and later write it. Numbers keep ten significant digits."""
     lines = []
     for name, table in blocks.items():
         lines += ["", "# version 30001", "", f"data_{name}", "", "loop_"]
         lines += [f"_{label} #{number}" for number, label in enumerate(table.columns, 1)]
         lines += map(" ".join, zip(*(_format_column(table[label]) for label in table), strict=True))
-    return "\n".join([*lines, "", ""]).encode("utf-8", "surrogateescape")
+    with replacing(path) as scratch:
+        scratch.write_bytes("\n".join([*lines, "", ""]).encode("utf-8", "surrogateescape"))
+
+
+def read_rows(path: Path, label: str) -> pd.DataFrame:
+    """The block that has this column, with each row's optics."""
+    blocks = read_star(path)
+    return with_optics(find_block(blocks, label, path), blocks.get("optics"), path)
+
+
+def write_rows(path: Path, block: str, rows: pd.DataFrame) -> None:
+    """Write rows that carry their optics as RELION's two tables."""
+    table, optics = split_optics(rows)
+    write_star(path, {"optics": optics, block: table})
 
 
 def find_block(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd.DataFrame:
@@ -60,30 +69,6 @@ def find_block(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd
         if label in table:
             return table
     raise InputError(f"{path}: has no column {label}" if blocks else f"{path}: is empty")
-
-
-def numbers(table: pd.DataFrame, label: str, path: Path) -> np.ndarray:
-    """A column as finite float64."""
-    if label not in table:
-        raise InputError(f"{path}: has no column {label}")
-    values = pd.to_numeric(table[label], errors="coerce").to_numpy(float)
-    if len(bad := np.flatnonzero(~np.isfinite(values))):
-        value = table[label].iloc[bad[0]]
-        raise InputError(f"{path}: {label} in row {bad[0] + 1} is {value!r}, not a number")
-    return values
-
-
-def with_optics(rows: pd.DataFrame, optics: pd.DataFrame | None, path: Path) -> pd.DataFrame:
-    """Each row with the columns of its optics group, which are joined by number."""
-    if optics is None or "rlnOpticsGroup" not in rows:
-        return rows
-    groups, wanted = numbers(optics, "rlnOpticsGroup", path), numbers(rows, "rlnOpticsGroup", path)
-    if len(set(groups)) < len(groups):
-        raise InputError(f"{path}: two optics groups have the same number")
-    if len(missing := np.setdiff1d(wanted, groups)):
-        raise InputError(f"{path}: optics group {missing[0]:g} is used but not defined")
-    own = optics.iloc[pd.Index(groups).get_indexer(wanted)].set_axis(rows.index)
-    return rows.join(own[own.columns.difference(rows.columns, sort=False)])
 
 
 def _block_to_table(block: cif.Block, path: Path) -> pd.DataFrame:
@@ -103,6 +88,7 @@ def _decode(value: str) -> str:
 
 
 def _format_column(column: pd.Series) -> list[str]:
+    column = column.infer_objects()
     if column.dtype.kind in "fiub":
         digits = ".7g" if column.dtype == np.float32 else ".10g"
         return [format(value, digits) for value in column.fillna(0).tolist()]

@@ -1,5 +1,7 @@
 """Micrographs, stacks and maps as image layers, and image layers as micrographs."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +13,26 @@ from napari_spem.algorithms.fourier import blur
 from napari_spem.algorithms.resampling import bin_mean, bin_without_bad_pixels
 from napari_spem.algorithms.statistics import subsample
 from napari_spem.data import Image, Micrograph, Pixels, Stack, Volume
-from napari_spem.io.files import split_suffix
+from napari_spem.io.files import path_for_relion, shared_ending
 
+METADATA = "spem"  # the key, in a layer's metadata, of the image's own: its CTF, for one
 DERIVED = "spem_derived"  # marks the metadata of an image that is only there to be looked at
 _SMALLEST_LEVEL_PX = 512
-_LARGEST_SMOOTHED_PX = 1600  # finer levels are only seen when zoomed in
-_OVERVIEW_PX = 600  # about as much detail as shows whole particles, but not the noise
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
-def image_to_layer(image: Image) -> tuple[Any, dict[str, Any], str]:
+def image_to_layer(image: Image, smooth: bool = True) -> tuple[Any, dict[str, Any], str]:
     """napari's layer data for it, in Å where the pixel size is known."""
     options: dict[str, Any] = {"name": image.name, "colormap": "gray", "rgb": False}
     options |= placement_in_angstroms(image.pixel_size, len(image.pixels.shape))
+    if not isinstance(image, Volume):
+        options["metadata"] = {METADATA: dict(image.metadata)}
     data: Any = image.pixels
     if isinstance(image, Micrograph):
-        levels = build_pyramid(image.pixels)
+        levels = build_pyramid(image.pixels, smooth)
         data, shown = (
             (levels if len(levels) > 1 else np.array(image.pixels)),
-            subsample(np.asarray(levels[-1])),
+            subsample(np.asarray(levels[-1] if smooth else levels[0])),
         )
         options |= {"multiscale": len(levels) > 1, "interpolation2d": "linear"}
     else:
@@ -41,8 +44,23 @@ def image_to_layer(image: Image) -> tuple[Any, dict[str, Any], str]:
     return data, options | {"contrast_limits": contrast_limits(shown)}, "image"
 
 
-def build_pyramid(pixels: Pixels) -> list[Any]:
-    """The image, then halvings of it, smoothed so that particles show through low-dose noise.
+class _Smoothed:
+    """A level of the pyramid, blurred only where napari looks at it."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._pixels = pixels
+        self.shape, self.dtype, self.ndim, self.size = pixels.shape, pixels.dtype, 2, pixels.size
+
+    def __getitem__(self, key: Any) -> Any:
+        part = self._pixels[key]
+        return _Smoothed(part) if np.ndim(part) == 2 else part
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(blur(self._pixels, np.clip(max(self.shape) / 600, 1, 2)), dtype)
+
+
+def build_pyramid(pixels: Pixels, smooth: bool) -> list[Any]:
+    """The image, then halvings of it, which `smooth` blurs so that particles show through noise.
 
     napari would otherwise subsample, which keeps all the noise.
     """
@@ -50,8 +68,7 @@ def build_pyramid(pixels: Pixels) -> list[Any]:
     binned = np.asarray(pixels)
     while max(binned.shape) > _SMALLEST_LEVEL_PX and min(binned.shape) > 1:
         binned = bin_without_bad_pixels(binned, 2) if len(levels) == 1 else bin_mean(binned, 2)
-        side = max(binned.shape)
-        levels.append(blur(binned, side / _OVERVIEW_PX) if side <= _LARGEST_SMOOTHED_PX else binned)
+        levels.append(_Smoothed(binned) if smooth else binned)
     return levels
 
 
@@ -80,23 +97,26 @@ def show_scale_bar(viewer: Any = None) -> None:
         viewer.canvas.overlays.scale_bar.visible = True
 
 
-def micrograph_layers(viewer: Any) -> list[Any]:
-    """The 2D images of any reader, topmost first."""
+def image_layers(viewer: Any) -> list[Any]:
+    """The micrographs and stacks of any reader, topmost first."""
     return [
         layer
         for layer in reversed(viewer.layers)
-        if isinstance(layer, ImageLayer) and layer.ndim == 2 and DERIVED not in layer.metadata
+        if isinstance(layer, ImageLayer) and layer.ndim <= 3 and DERIVED not in layer.metadata
     ]
+
+
+def micrograph_layers(viewer: Any) -> list[Any]:
+    return [layer for layer in image_layers(viewer) if layer.ndim == 2]
 
 
 def micrograph_beneath(viewer: Any, picks_path: Path | None = None) -> Any:
     """The layer whose file is named most like `picks_path`, or else the topmost one that shows."""
-    wanted = _reversed_parts(picks_path) if picks_path else []
+    wanted = Path(re.sub(r"(_autopick|_manualpick)(?=\.star$)", "", str(picks_path or "")))
 
     def likeness(layer: Any) -> tuple[int, bool]:
-        own = _reversed_parts(Path(layer.source.path)) if layer.source.path else [layer.name]
-        differs = [a != b for a, b in zip(own, wanted, strict=False)]
-        return [*differs, True].index(True), layer.visible
+        own = Path(layer.source.path or f"{layer.name}.mrc")
+        return shared_ending(own, wanted) if picks_path else 0, layer.visible
 
     return max(micrograph_layers(viewer), key=likeness, default=None)
 
@@ -113,9 +133,19 @@ def layer_to_micrograph(layer: Any) -> Micrograph:
     pixels = layer.data[0] if layer.multiscale else layer.data
     if layer.rgb:
         pixels = np.mean(pixels[..., :3], -1, np.float32)
-    return Micrograph(pixels, layer_pixel_size(layer), layer.name)
+    name = path_for_relion(Path(layer.source.path)) if layer.source.path else layer.name
+    metadata = {"rlnMicrographName": name, **layer.metadata.get(METADATA, {})}
+    return Micrograph(pixels, layer_pixel_size(layer), layer.name, metadata)
 
 
-def _reversed_parts(path: Path) -> list[str]:
-    name = split_suffix(path)[0].removesuffix("_autopick").removesuffix("_manualpick")
-    return [name, *reversed(path.parent.parts)]
+def remember(layer: Any, values: Mapping[str, Any]) -> None:
+    """Add to what `layer_to_micrograph` gives as this layer's metadata."""
+    layer.metadata[METADATA] = {**layer.metadata.get(METADATA, {}), **values}
+
+
+def layer_to_image(layer: Any) -> Micrograph | Stack:
+    """A 2D layer as a micrograph, and a 3D one as a stack."""
+    if layer.ndim == 2:
+        return layer_to_micrograph(layer)
+    pixels = layer.data[0] if layer.multiscale else layer.data
+    return Stack(pixels, layer_pixel_size(layer), layer.name, layer.metadata.get(METADATA, {}))

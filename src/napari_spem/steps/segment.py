@@ -75,6 +75,11 @@ def prepare(
 
 def run(micrograph: Micrograph, picks: Picks, parameters: SegmentParameters) -> Picks:
     """The same picks at the same places, each with its ellipse and view."""
+    check_picks_belong(micrograph, picks)
+    return outline(prepare(micrograph, parameters), picks)
+
+
+def check_picks_belong(micrograph: Micrograph, picks: Picks) -> None:
     height, width = micrograph.pixels.shape
     outside = ((picks.xy < -0.5) | (picks.xy > [width, height])).any(1)
     if outside.sum() > len(picks) / 2:
@@ -82,7 +87,6 @@ def run(micrograph: Micrograph, picks: Picks, parameters: SegmentParameters) -> 
             f"{micrograph.name}: {outside.sum()} of {len(picks)} picks lie outside its {width} × "
             f"{height} pixels; they belong to another image or another binning"
         )
-    return outline(prepare(micrograph, parameters), picks)
 
 
 def parameters_like(micrograph: Micrograph, picks: Picks) -> SegmentParameters | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,10 @@ from napari_spem.algorithms.simulate.imaging import apply_ctf, form_images
 from napari_spem.algorithms.simulate.specimen import Specimen
 from napari_spem.data import ANGLE_LABELS, ORIGIN_LABELS, Micrograph, Particles, Picks, Volume
 from napari_spem.errors import InputError
-from napari_spem.steps.optics import AmplitudeContrast, Cs, Voltage, ctf_columns, optics_table
+from napari_spem.steps.optics import AmplitudeContrast, Cs, Voltage, ctf_columns, image_columns
 from napari_spem.steps.parameters import Parameters, Seed, option
 from napari_spem.steps.segment import ellipse_columns
+from napari_spem.tables import split_optics
 
 KLH_DIAMETER = 350.0  # Å, to pick the built-in barrel with
 LARGEST_MAP_PX = 400
@@ -112,6 +113,11 @@ class SimulatedMicrograph:
     truth: Picks  # with each particle's Euler angles too
     ctf: Ctf
 
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The true CTF as a row of a micrographs STAR file, as an estimate's `metadata` is."""
+        return ctf_columns(self.ctf) | {"rlnMicrographPixelSize": self.micrograph.pixel_size}
+
 
 class Simulator:
     """Images of the parameters' specimen, or of `volume`. Each has a seed of its own."""
@@ -174,8 +180,8 @@ class Simulator:
         for table in parallel_map(lambda block: self._fill(*block), enumerate(blocks)):
             tables.append(table)
             progress(len(tables), len(blocks))
-        optics = optics_table(self.parameters, self.pixel_size, box)
-        return Particles(images, pd.concat(tables, ignore_index=True), optics)
+        rows = pd.concat(tables).assign(**image_columns(self.pixel_size, box))
+        return Particles(images, *split_optics(rows))
 
     def _fill(self, index: int, images: np.ndarray) -> pd.DataFrame:
         chosen, rng = self.parameters, np.random.default_rng([self.parameters.seed, index])
@@ -185,7 +191,7 @@ class Simulator:
         clean = self._gain * self._specimen.project(angles, origins, chosen.box, self.pixel_size)
         images[:] = form_images(clean, ctf, self.pixel_size, chosen.ice_noise, rng)
         poses = pd.DataFrame(np.c_[angles, origins], columns=ANGLE_LABELS + ORIGIN_LABELS)
-        return poses.assign(**ctf_columns(ctf), rlnOpticsGroup=1)
+        return poses.assign(**ctf_columns(ctf))
 
     def _draw_ctf(self, rng: np.random.Generator, shape: tuple[int, ...] | None) -> Ctf:
         chosen = self.parameters

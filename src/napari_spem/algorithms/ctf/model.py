@@ -27,6 +27,10 @@ class Ctf:
     phase_shift_deg: Value = 0.0
     b_factor: Value = 0.0  # Å²
 
+    def select(self, index: object) -> "Ctf":
+        """Some of the CTFs whose values are arrays."""
+        return Ctf(*(value[index] if np.ndim(value) else value for value in vars(self).values()))
+
     def phase(self, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
         """The argument of the sine, in float32 radians, at frequencies in 1/Å."""
         wavelength = electron_wavelength(self.voltage_kv)

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_spem.algorithms.statistics import SIGMA_PER_MAD
 
-SIDE_VIEW_RATIO = 1.07  # an outline is elongated when major / minor exceeds this
+SIDE_VIEW_RATIO = 1.08  # an outline is elongated when major / minor exceeds this
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def outline_particles(
         edge = (rays[..., :-2] - rays[..., 2:]) * np.float32(1 / (2 * step_px * usual_slope))
         # Little counts beyond a full edge, so that one bright neighbour cannot pull the path away.
         capped = np.minimum(edge, _FULL_EDGE)
-        paths = best_closed_paths(0.9 * capped + 0.1 * edge, stiffness=0.25)
+        paths = best_closed_paths(0.8 * capped + 0.2 * edge, stiffness=0.15)
         radii_px[block] = sampled_px[1:-1][paths]
         strength[block] = np.take_along_axis(capped, paths[..., None], 2).mean((1, 2))
     return Outlines(

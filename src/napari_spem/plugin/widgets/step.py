@@ -19,7 +19,12 @@ from qtpy.QtWidgets import (
 )
 
 from napari_spem.errors import InputError
-from napari_spem.plugin.images import layer_pixel_size, micrograph_layers
+from napari_spem.plugin.images import (
+    image_layers,
+    layer_pixel_size,
+    micrograph_layers,
+    placement_on,
+)
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import Form, compact_form
@@ -50,6 +55,9 @@ class LayerChoice(QComboBox):
     @property
     def layer(self) -> Any:
         return self._layers[self.currentIndex()] if self._layers else None
+
+    def choose(self, layer: Any) -> None:
+        self.setCurrentIndex(self._layers.index(layer))
 
     def required(self) -> Any:
         if self.layer is None:
@@ -97,7 +105,7 @@ class StepWidget(QScrollArea):
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setMinimumWidth(330)
+        self.setMinimumWidth(345)
 
         self.button.clicked.connect(self._start_or_cancel)
         self.form.submitted.connect(self.start)
@@ -131,10 +139,13 @@ class StepWidget(QScrollArea):
         row.addWidget(button)
         self.inputs.addRow(title, row)
 
-    def add_micrograph_input(self) -> LayerChoice:
+    def add_micrograph_input(self, stacks_too: bool = False) -> LayerChoice:
         """The pixel size field then shows the layer's own, or asks for it."""
-        choice = LayerChoice(self.viewer, micrograph_layers, "a micrograph")
-        self.add_input("Micrograph", choice, "*.mrc *.MRC *.mrc.gz *.mrc.bz2")
+        choice = LayerChoice(
+            self.viewer, image_layers if stacks_too else micrograph_layers, "a micrograph"
+        )
+        patterns = "*.mrc *.MRC *.mrc.gz *.mrc.bz2" + " *.mrcs" * stacks_too
+        self.add_input("Image" if stacks_too else "Micrograph", choice, patterns)
 
         def follow() -> None:
             size = None if choice.layer is None else layer_pixel_size(choice.layer)
@@ -145,6 +156,28 @@ class StepWidget(QScrollArea):
         choice.currentIndexChanged.connect(follow)
         follow()
         return choice
+
+    def add_button(self, text: str, action: Callable[[], None], tooltip: str = "") -> QPushButton:
+        """A button among the displays, whose bad input is shown as one line."""
+
+        def act() -> None:
+            with self.reporting():
+                action()
+
+        button = QPushButton(text)
+        button.setToolTip(tooltip)
+        button.clicked.connect(act)
+        self.displays.addWidget(button)
+        return button
+
+    def add_image(self, layer_data: tuple[Any, dict[str, Any], str], over: Any) -> Any:
+        """Add a result just above the layer that it was made from, and in the same place."""
+        data, options, _ = layer_data
+        layers = self.viewer.layers
+        layer = self.viewer.add_image(data, **(options | placement_on(over)))
+        if over in layers:
+            layers.move(layers.index(layer), layers.index(over) + 1)
+        return layer
 
     def _open(self, file_filter: str) -> None:
         for path in QFileDialog.getOpenFileNames(self, "Open", "", file_filter)[0]:

@@ -1,4 +1,4 @@
-"""A row of small grey images."""
+"""Small grey pictures."""
 
 import numpy as np
 from qtpy.QtCore import Qt
@@ -9,20 +9,24 @@ _TILE_PX = 58
 _COLUMNS = 5
 
 
+def to_pixmap(image: np.ndarray, width_px: int) -> QPixmap:
+    """(h, w) from 0 to 1 -> a picture that wide."""
+    grey = (255 * np.clip(np.nan_to_num(image), 0, 1)).astype(np.uint8)
+    height, width = grey.shape
+    picture = QImage(grey.tobytes(), width, height, width, QImage.Format.Format_Grayscale8).copy()
+    smooth = Qt.TransformationMode.SmoothTransformation
+    return QPixmap.fromImage(picture).scaledToWidth(width_px, smooth)
+
+
 class Thumbnails(QLabel):
     def show_images(self, images: np.ndarray | None) -> None:
-        """(n, box, box), each at its own contrast; None hides the row."""
+        """(n, box, box) in rows, each at its own contrast; None hides them."""
         self.setVisible(images is not None)
         if images is None:
             return
         low, span = images.min((1, 2), keepdims=True), np.ptp(images, (1, 2), keepdims=True)
-        grey = (255 * (images - low) / np.maximum(span, 1e-12)).astype(np.uint8)
-        columns, box = min(_COLUMNS, len(grey)), grey.shape[1]
-        grey = np.pad(grey, [(0, -len(grey) % columns), (0, 0), (0, 0)])
-        sheet = grey.reshape(-1, columns, box, box).swapaxes(1, 2).reshape(-1, columns * box)
-        height, width = sheet.shape
-        image = QImage(
-            sheet.tobytes(), width, height, width, QImage.Format.Format_Grayscale8
-        ).copy()
-        smooth = Qt.TransformationMode.SmoothTransformation
-        self.setPixmap(QPixmap.fromImage(image).scaledToWidth(columns * _TILE_PX, smooth))
+        columns, box = min(_COLUMNS, len(images)), images.shape[1]
+        tiles = (images - low) / np.maximum(span, 1e-12)
+        tiles = np.pad(tiles, [(0, -len(tiles) % columns), (0, 0), (0, 0)])
+        sheet = tiles.reshape(-1, columns, box, box).swapaxes(1, 2).reshape(-1, columns * box)
+        self.setPixmap(to_pixmap(sheet, columns * _TILE_PX))

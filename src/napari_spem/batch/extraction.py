@@ -1,0 +1,74 @@
+"""Extracting the particles of a whole data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.batch.journal import job_key
+from napari_spem.batch.picking import PickFiles
+from napari_spem.batch.runner import Report, Run
+from napari_spem.batch.sources import RowsByMicrograph, Source, find_micrographs
+from napari_spem.data import Stack
+from napari_spem.errors import InputError
+from napari_spem.io.images import write_image
+from napari_spem.io.particles import image_names
+from napari_spem.io.picks import read_picks
+from napari_spem.io.star import write_rows
+from napari_spem.steps import extract
+from napari_spem.steps.extract import ExtractParameters
+
+
+def extract_files(
+    inputs: Sequence[Path],
+    picks: Path,
+    ctf: Path | None,
+    out: Path,
+    parameters: ExtractParameters,
+    progress: Progress = silent,
+) -> Report:
+    """Write `particles/<name>.mrcs` for each micrograph with particles, and `particles.star`."""
+    sources = find_micrographs(inputs, skip=out)
+    pick_files, ctf_rows = PickFiles(picks, sources), ctf and RowsByMicrograph(ctf)
+    failures, skipped = pick_files.without_micrograph(), 0
+    rows: dict[Source, pd.DataFrame] = {}
+    for source in sources:
+        try:
+            if ctf_rows:
+                source = replace(source, row=ctf_rows.of(source.path))
+            found = read_picks(pick_files.of(source))
+            described = extract.describe(source.read(), found, parameters)
+        except InputError as error:
+            failures.append(str(error))
+            continue
+        skipped += len(found) - len(described)
+        if len(described):
+            rows[source] = described
+
+    def job_of(source: Source) -> str:
+        return job_key(parameters, [source.path, pick_files.of(source)], source.pixel_size)
+
+    def cut(source: Source, target: Path) -> None:
+        micrograph, own = source.read(), rows[source]
+        images, pixel_size = extract.cut(micrograph, own, parameters), own.rlnImagePixelSize.iloc[0]
+        write_image(target, Stack(images, pixel_size, metadata=micrograph.metadata))
+
+    run = Run(rows, out, "particles/{}.mrcs", job_of, index="particles.star")
+    report = run.finish(cut, progress)
+    report.failures += failures
+    tables = [
+        rows[source].assign(rlnImageName=image_names(run.path_of(source), len(rows[source])))
+        for source in run.finished
+    ]
+    if tables:
+        run.summarise(
+            "particles.star", partial(write_rows, block="particles", rows=pd.concat(tables))
+        )
+        at_edge = f"; {skipped:,} picks were too near the edge" if skipped else ""
+        report.remarks.append(f"{sum(map(len, tables)):,} particles{at_edge}")
+    elif not report.failures:
+        report.failures.append(f"{picks}: none of its {skipped:,} picks has room for the box")
+    return report

@@ -1,0 +1,74 @@
+"""Correct micrographs or particles for their CTF, once."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+
+from napari_spem.algorithms.ctf.correction import Correction, correct_ctf
+from napari_spem.algorithms.ctf.model import Ctf
+from napari_spem.algorithms.resampling import without_bad_pixels
+from napari_spem.data import DerivedImages, Micrograph, Particles
+from napari_spem.errors import InputError
+from napari_spem.steps.optics import correction_columns, correction_of, ctf_of_rows
+from napari_spem.steps.parameters import Parameters, PixelSize, Seed, known_pixel_size, option
+from napari_spem.tables import numbers
+
+
+class CorrectParameters(Parameters):
+    method: Annotated[
+        Correction,
+        option(
+            "Method",
+            "phase-flip restores the signs; wiener also evens out the amplitudes.",
+            basic=True,
+        ),
+    ] = "phase-flip"
+    snr: Annotated[
+        float,
+        option(
+            "SNR",
+            "Signal over noise power for the Wiener filter; more restores more, with more noise.",
+            basic=True,
+            when="method=wiener",
+            gt=0,
+            le=1e6,
+        ),
+    ] = 5.0
+    pixel_size: PixelSize = None
+    seed: Seed = 0
+
+
+def correct_micrograph(micrograph: Micrograph, parameters: CorrectParameters) -> Micrograph:
+    """By the CTF in its metadata."""
+    ctf = _uncorrected_ctf(pd.DataFrame([micrograph.metadata]), micrograph.name)
+    pixel_size = known_pixel_size(micrograph, parameters.pixel_size)
+    pixels = without_bad_pixels(np.asarray(micrograph.pixels))[None]
+    corrected = correct_ctf(pixels, ctf, pixel_size, parameters.method, parameters.snr)[0]
+    image = replace(micrograph, pixels=corrected, pixel_size=pixel_size)
+    return image.with_metadata(correction_columns(parameters.method))
+
+
+def correct_particles(particles: Particles, parameters: CorrectParameters) -> Particles:
+    """Each by its own CTF and pixel size. Images are corrected as they are read."""
+    if parameters.pixel_size:
+        particles = replace(
+            particles, optics=particles.optics.assign(rlnImagePixelSize=parameters.pixel_size)
+        )
+    rows = particles.rows
+    ctf = _uncorrected_ctf(rows, particles.name)
+    pixel_sizes = numbers(rows, "rlnImagePixelSize", particles.name)[:, None, None]
+
+    def correct(images: np.ndarray, indices: Any) -> np.ndarray:
+        own = ctf.select(indices)
+        return correct_ctf(images, own, pixel_sizes[indices], parameters.method, parameters.snr)
+
+    optics = particles.optics.assign(**correction_columns(parameters.method))
+    return replace(particles, images=DerivedImages(particles.images, correct), optics=optics)
+
+
+def _uncorrected_ctf(rows: pd.DataFrame, source: str) -> Ctf:
+    if done := correction_of(rows, source):
+        raise InputError(f"{source}: is already CTF-corrected ({done})")
+    return ctf_of_rows(rows, source)

@@ -1,0 +1,210 @@
+"""Remove noise from a micrograph or a stack."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self, TypeVar
+
+import numpy as np
+import pywt
+from pydantic import model_validator
+
+from napari_spem.algorithms.denoise import linear, wavelet
+from napari_spem.algorithms.denoise.diffusion import perona_malik
+from napari_spem.algorithms.denoise.variances import split_variances
+from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.algorithms.resampling import UsualRange, replace_bad_pixels, usual_range
+from napari_spem.algorithms.statistics import robust_sigma, subsample
+from napari_spem.data import DerivedImages, Micrograph, Stack
+from napari_spem.errors import InputError
+from napari_spem.steps.parameters import Parameters, PixelSize, Seed, known_pixel_size, option
+
+SMALLEST_IMAGE_PX = 8
+_SAMPLED_PIXELS = 2**23  # of a stack, to measure it
+AnyImage = TypeVar("AnyImage", bound=Micrograph | Stack)
+
+
+class DenoiseParameters(Parameters):
+    method: Annotated[
+        Literal["wavelet", "low-pass", "band-pass", "diffusion"],
+        option(
+            "Method", "wavelet sets itself from the image; diffusion keeps sharp edges.", basic=True
+        ),
+    ] = "wavelet"
+    resolution: Annotated[
+        float,
+        option(
+            "Finest kept (Å)",
+            "Finer detail is removed.",
+            basic=True,
+            when="method=low-pass|band-pass",
+            gt=0,
+            le=1e5,
+        ),
+    ] = 20
+    coarsest: Annotated[
+        float,
+        option(
+            "Coarsest kept (Å)",
+            "Coarser variation is removed.",
+            basic=True,
+            when="method=band-pass",
+            gt=0,
+            le=1e6,
+        ),
+    ] = 1000
+    max_snr: Annotated[
+        float,
+        option(
+            "Highest SNR",
+            "The most signal power allowed, over noise power; less smooths more.",
+            basic=True,
+            when="method=wavelet",
+            gt=0,
+            le=1e4,
+        ),
+    ] = 0.1
+    min_snr: Annotated[
+        float,
+        option(
+            "Lowest SNR",
+            "The least signal power allowed, over noise power.",
+            when="method=wavelet",
+            ge=0,
+        ),
+    ] = 0.001
+    wavelet: Annotated[
+        str,
+        option("Wavelet", "An orthogonal wavelet of PyWavelets, by name.", when="method=wavelet"),
+    ] = "sym4"
+    steps: Annotated[
+        int,
+        option(
+            "Steps", "More smooths further.", basic=True, when="method=diffusion", ge=1, le=10_000
+        ),
+    ] = 30
+    edge: Annotated[
+        float,
+        option(
+            "Edge (σ)",
+            "Steps between neighbours of more than this many noise sigmas are kept.",
+            basic=True,
+            when="method=diffusion",
+            gt=0,
+            le=1e3,
+        ),
+    ] = 3.0
+    pixel_size: PixelSize = None
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _values_fit_together(self) -> Self:
+        if (
+            self.wavelet not in pywt.wavelist(kind="discrete")
+            or not pywt.Wavelet(self.wavelet).orthogonal
+        ):
+            raise ValueError(
+                f"wavelet should be orthogonal, such as haar, db4 or sym4, not {self.wavelet!r}"
+            )
+        if self.min_snr > self.max_snr:
+            raise ValueError("min snr should not exceed max snr")
+        if self.method == "band-pass" and self.coarsest <= self.resolution:
+            raise ValueError("coarsest should be more Å than resolution")
+        return self
+
+
+@dataclass(frozen=True)
+class Denoiser:
+    """Parameters, and what was measured on the whole image, so that any part filters alike."""
+
+    parameters: DenoiseParameters
+    pixel_size: float | None
+    usual: UsualRange
+    signal: np.ndarray  # variance at each wavelet scale, fine to coarse; empty for other methods
+    noise: np.ndarray  # the same; for diffusion, the one variance of a pixel's noise
+
+    def apply(self, images: np.ndarray, progress: Progress = silent) -> np.ndarray:
+        """(n, h, w) -> float32 (n, h, w)."""
+        chosen, images = self.parameters, _centred(images, self.usual)
+        if chosen.method == "diffusion":
+            contrast = chosen.edge * float(np.sqrt(self.noise[0])) or 1.0
+            diffused = [perona_malik(image, chosen.steps, contrast, progress) for image in images]
+            return self._at_level(diffused[0][None] if len(diffused) == 1 else np.stack(diffused))
+        return self.apply_to_cosines(linear.to_cosines(images))
+
+    def apply_to_cosines(self, cosines: np.ndarray) -> np.ndarray:
+        chosen = self.parameters
+        if self.pixel_size and chosen.method != "wavelet":
+            low = self.pixel_size / chosen.coarsest if chosen.method == "band-pass" else 0
+            linear.band_pass(cosines, low, self.pixel_size / chosen.resolution)
+        else:
+            gains = self.signal / np.maximum(self.signal + self.noise, 1e-300)
+            wavelet.shrink(cosines, gains, chosen.wavelet)
+        return self._at_level(linear.from_cosines(cosines))
+
+    def _at_level(self, images: np.ndarray) -> np.ndarray:
+        images += self.usual.median
+        return images
+
+
+def run(image: AnyImage, parameters: DenoiseParameters, progress: Progress = silent) -> AnyImage:
+    """A stack's images share one filter, and are filtered as they are read."""
+    denoiser, cosines = measure(image, parameters)
+    pixels: np.ndarray | DerivedImages
+    if isinstance(image, Stack):
+        pixels = DerivedImages(image.pixels, lambda images, _: denoiser.apply(images))
+    elif cosines is None:
+        pixels = denoiser.apply(np.asarray(image.pixels)[None], progress)[0]
+    else:
+        pixels = denoiser.apply_to_cosines(cosines)[0]
+    return replace(image, pixels=pixels, pixel_size=denoiser.pixel_size)
+
+
+def measure(
+    image: Micrograph | Stack, parameters: DenoiseParameters
+) -> tuple[Denoiser, np.ndarray | None]:
+    """The denoiser for this image, and its cosine transform if that had to be made."""
+    pixel_size = parameters.pixel_size or image.pixel_size
+    sample, nothing = sample_images(image), np.empty(0)
+    usual = usual_range(sample if len(sample) > 1 else sample[0])
+    if parameters.method == "diffusion":
+        rows = sample.reshape(-1, sample.shape[2])[:: max(1, sample.size // 2**16)]
+        steps = np.diff(_centred(rows, usual))
+        variance = (robust_sigma(subsample(steps)) or float(steps.std())) ** 2 / 2
+        return Denoiser(parameters, pixel_size, usual, nothing, np.array([variance])), None
+    if parameters.method != "wavelet":
+        pixel_size = known_pixel_size(image, parameters.pixel_size)
+        if parameters.resolution < 2 * pixel_size:
+            raise InputError(
+                f"{image.name}: {parameters.resolution:g} Å is finer "
+                f"than pixels of {pixel_size:g} Å hold"
+            )
+        return Denoiser(parameters, pixel_size, usual, nothing, nothing), None
+    cosines = linear.to_cosines(_centred(sample, usual))
+    powers = wavelet.scale_powers(cosines, parameters.wavelet)
+    signal, noise = split_variances(*powers, (parameters.min_snr, parameters.max_snr))
+    return Denoiser(parameters, pixel_size, usual, signal, noise), cosines
+
+
+def power_spectrum(image: Micrograph | Stack) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies in cycles per pixel, and the radial mean power at each."""
+    sample = sample_images(image)
+    return linear.radial_power(linear.to_cosines(_centred(sample, usual_range(sample[0]))))
+
+
+def sample_images(image: Micrograph | Stack) -> np.ndarray:
+    """(n, h, w): the micrograph, or images from all through the stack."""
+    height, width = image.pixels.shape[-2:]
+    if min(height, width) < SMALLEST_IMAGE_PX:
+        raise InputError(
+            f"{image.name}: denoising needs at least {SMALLEST_IMAGE_PX} pixels a side"
+        )
+    if isinstance(image, Micrograph):
+        return np.asarray(image.pixels)[None]
+    return np.asarray(image.pixels[:: -(-len(image.pixels) * height * width // _SAMPLED_PIXELS)])
+
+
+def _centred(images: np.ndarray, usual: UsualRange) -> np.ndarray:
+    """A float32 copy without bad pixels or its level, which would swamp the sums' precision."""
+    with np.errstate(invalid="ignore"):
+        copy = np.subtract(images, np.float32(usual.median), dtype=np.float32)
+    replace_bad_pixels(copy, UsualRange(usual.low - usual.median, 0, usual.high - usual.median))
+    return copy
