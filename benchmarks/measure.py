@@ -10,10 +10,17 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 
 SPEM = str(Path(sys.executable).with_name("spem"))
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+_GO_BETWEEN = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+sys.exit(status)
+"""
 
 
 @dataclass(frozen=True)
@@ -33,14 +40,16 @@ def run(*command: str, one_thread: bool = True) -> Cost:
     """The cost of a whole process, start-up included, that writes to a fresh `out`."""
     shutil.rmtree("out", ignore_errors=True)
     environment = os.environ | (_ONE_THREAD if one_thread else {})
-    with tempfile.TemporaryFile() as log:
-        start = perf_counter()
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            raise RuntimeError(f"{' '.join(command)}: {log.read().decode()[-500:]}")
-    return Cost(perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    # Linux starts a process's peak memory at its parent's, so a go-between measures it.
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _GO_BETWEEN, *command],
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)}: {done.stderr[-500:]}")
+    return Cost(*map(float, done.stdout.split()))
 
 
 def spem(line: str, one_thread: bool = True) -> Cost:

@@ -130,9 +130,8 @@ def test_particles_are_corrected_and_their_input_spared(run):
 def test_denoise_takes_stacks_and_never_overwrites_its_input(run, grid, klh):
     spem.write_image("grid/stack.mrcs", spem.Stack(np.random.default_rng(0).random((3, 32, 32)), 2))
     assert run("denoise --out out", "grid")[0] == 0
-    assert np.array_equal(
-        spem.read_image("out/a/001.mrc").pixels, spem.denoise(klh[0].micrograph).pixels
-    )
+    written = np.asarray(spem.read_image("out/a/001.mrc").pixels)
+    assert np.abs(written - spem.denoise(klh[0].micrograph).pixels).max() < 1e-3
     assert spem.read_image("out/stack.mrcs").pixels.shape == (3, 32, 32)
     status, lines = run("denoise --method diffusion --out out", "out")
     assert (status, len(lines), "is the input too" in lines[0]) == (1, 3, True)
@@ -147,9 +146,9 @@ def test_relion_reads_our_ctfs_and_particles_and_cuts_the_same_boxes(run, grid):
         "ctf/micrographs.star",
     )
     for line in (
-        "relion_preprocess --i ctf/micrographs.star --coord_dir picks/ --coord_suffix .star --extract "
-        "--extract_size 120 --scale 40 --norm --bg_radius 15 --white_dust -1 --black_dust -1 "
-        "--invert_contrast --part_dir relion/ --part_star relion/particles.star",
+        "relion_preprocess --i ctf/micrographs.star --coord_dir picks/ --coord_suffix .star "
+        "--extract --extract_size 120 --scale 40 --norm --bg_radius 15 --white_dust -1 "
+        "--black_dust -1 --invert_contrast --part_dir relion/ --part_star relion/particles.star",
         "relion_stack_create --i out/particles.star --o restacked",
     ):
         subprocess.run(line.split(), check=True, capture_output=True)

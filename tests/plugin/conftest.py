@@ -1,8 +1,11 @@
 import npe2
 import pytest
 from napari.components import ViewerModel
+from qtpy.QtCore import QEvent
 
 import napari_spem as spem
+from napari_spem.plugin.widgets.gallery import Gallery
+from napari_spem.plugin.widgets.step import StepWidget
 
 
 @pytest.fixture
@@ -11,7 +14,13 @@ def viewer(qapp, monkeypatch):
     npe2.PluginManager.instance().discover()
     model = ViewerModel()
     monkeypatch.setattr("napari.current_viewer", lambda: model)
-    return model
+    yield model
+    # In a window, widgets belong to their dock. PySide can crash on those that are still
+    # loose when Python exits.
+    for widget in qapp.topLevelWidgets():
+        if isinstance(widget, StepWidget | Gallery):
+            widget.deleteLater()
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 @pytest.fixture

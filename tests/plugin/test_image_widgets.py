@@ -41,8 +41,8 @@ def test_the_preview_is_the_visible_part_of_the_full_result(
     expected = whole[top : top + height, left : left + width]
     assert np.abs(preview.data - expected)[64:-64, 64:-64].max() < 0.1 * whole.std()
     assert viewer.layers.selection.active is source is widget.image.layer
-    assert len(widget.scales.listDataItems()) == (2 if method == "wavelet" else 0)
-    assert len(widget.spectrum.listDataItems()) == 2
+    assert widget.scales.isHidden() == (method != "wavelet")
+    assert widget.spectrum.axes.lines[0].get_xdata().max() == pytest.approx(0.5 / 4.4, rel=0.05)
 
     finish(widget)
     assert [layer.name for layer in viewer.layers] == ["klh", "klh denoised"]
@@ -101,7 +101,6 @@ def test_a_gallery_of_100000_reads_what_shows_sorts_and_goes_to_the_micrograph(
     table.loc[77_123, "score"] = "10"
     optics = pd.DataFrame({"rlnOpticsGroup": [1], "rlnImagePixelSize": 22.0})
     gallery, images = Gallery(viewer), Counted()
-    qtbot.addWidget(gallery)
     gallery.show_particles(spem.Particles(images, table, optics))
     gallery.column.setCurrentText("By score")
     gallery.descending.setChecked(True)

@@ -135,6 +135,9 @@ def test_correction_brings_a_micrograph_nearer_to_its_object():
     )
     assert abs(raw) < 0.1
     assert once == pytest.approx(2 * 2**0.5 / np.pi, abs=0.01)
-    assert best > once + 0.04
+    # The same formula over evenly spread phases, for the default SNR of 5.
+    sine2 = np.sin(np.linspace(0, np.pi, 999)) ** 2
+    passed = sine2 / (sine2 + 0.2)
+    assert best == pytest.approx(passed.mean() / np.sqrt((passed**2).mean()), abs=0.01)
     with pytest.raises(spem.InputError, match="has no CTF"):
         spem.correct_ctf(micrograph)

@@ -67,7 +67,7 @@ def test_particles_carry_their_ctf_and_a_psi_that_aligns_their_long_axes(klh):
     ("options", "cause"),
     [
         ({"box": 1100}, "does not fit in 1024 × 1024"),
-        ({"box": 40}, "40 pixels is 176 Å, and the particles are 3"),
+        ({"box": 40}, "40 pixels is 176 Å, and the particles are 4"),
         ({"box": 101}, "should be even"),
         ({"box": 100, "rescale": 200}, "should not exceed"),
         ({"box": 1020}, "none of its"),

@@ -204,7 +204,9 @@ def sample_images(image: Micrograph | Stack) -> np.ndarray:
 
 def _centred(images: np.ndarray, usual: UsualRange) -> np.ndarray:
     """A float32 copy without bad pixels or its level, which would swamp the sums' precision."""
+    # Rows of 4096 would all fall on the same cache lines when a transform runs down the columns.
+    copy = np.empty((*images.shape[:-1], images.shape[-1] + 16), np.float32)[..., :-16]
     with np.errstate(invalid="ignore"):
-        copy = np.subtract(images, np.float32(usual.median), dtype=np.float32)
+        np.subtract(images, np.float32(usual.median), out=copy)
     replace_bad_pixels(copy, UsualRange(usual.low - usual.median, 0, usual.high - usual.median))
     return copy

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.optimize import minimize
 
-_TIE_BREAK = 1e-5
 _TOLERANCE = 1e-7
 
 
@@ -13,43 +12,47 @@ def split_variances(
     """Each scale's signal and noise variance, fine first, by sequential quadratic programming.
 
     `shares` are the scales' shares of the coefficients. The paper's least squares fixes only the
-    sum at each scale, so a small further cost takes, of all the splits that fit as well, the one
-    whose noise is nearest to white noise of variance `white`.
+    sum at each scale. Of all the solutions that fit equally well, this is the one whose noise is
+    nearest to white noise of variance `white`.
     """
     total = shares @ variances
     if not total > 0:
         return np.zeros(len(shares)), np.zeros(len(shares))
     measured, white = np.maximum(variances / total, 1e-9), white / total
     rising = np.maximum.accumulate(measured)
-    start = _feasible_start(shares, rising / (shares @ rising), white, snr_range)
+    start = _whitest_split(shares, rising / (shares @ rising), white, snr_range)
 
-    # The variables are signal and noise over `rising`, so that all are of order one.
+    # The variables are the paper's x times its n, which makes the cost's curvature the same in all.
+    def split(x: np.ndarray) -> np.ndarray:
+        return x.reshape(2, -1) / shares
+
+    def misfit(x: np.ndarray) -> np.ndarray:
+        return x.reshape(2, -1).sum(0) - shares * measured
+
     def cost(x: np.ndarray) -> float:
-        signal, noise = x.reshape(2, -1) * rising
-        misfit = shares * (signal + noise - measured)
-        return float(misfit @ misfit + _TIE_BREAK * shares @ (noise - white) ** 2)
+        return float(misfit(x) @ misfit(x)) / 4
 
     def margins(x: np.ndarray) -> np.ndarray:
-        signal, noise = x.reshape(2, -1) * rising
+        signal, noise = split(x)
         return constraint_margins(signal, noise, shares, snr_range)
 
-    def balance(x: np.ndarray) -> float:
-        return float(shares @ (x.reshape(2, -1) * rising).sum(0) - 1)
-
-    steps = [(start / rising).ravel()]
+    steps = [(start * shares).ravel()]
     minimize(
         cost,
         steps[0],
+        jac=lambda x: np.tile(misfit(x), 2) / 2,
         method="SLSQP",
-        constraints=[{"type": "ineq", "fun": margins}, {"type": "eq", "fun": balance}],
+        constraints=[
+            {"type": "ineq", "fun": margins},
+            {"type": "eq", "fun": lambda x: x.sum() - 1},
+        ],
         callback=lambda x: steps.append(x.copy()),
-        options={"ftol": 1e-11, "maxiter": 60},
+        options={"ftol": 1e-14, "maxiter": 30},
     )
     # (8) is not convex, so the last step need not be the best, or even feasible.
-    feasible = [x for x in steps[1:] if min(margins(x).min(), -abs(balance(x))) > -_TOLERANCE]
-    signal, noise = (
-        np.maximum(min([steps[0], *feasible], key=cost).reshape(2, -1), 0) * rising * total
-    )
+    feasible = [x for x in steps[1:] if min(margins(x).min(), -abs(x.sum() - 1)) > -_TOLERANCE]
+    sums = np.maximum.accumulate(split(min([steps[0], *feasible], key=cost)).sum(0))
+    signal, noise = _whitest_split(shares, sums, white, snr_range) * total
     return signal, noise
 
 
@@ -70,12 +73,16 @@ def constraint_margins(
     ]
 
 
-def _feasible_start(
+def _whitest_split(
     shares: np.ndarray, sums: np.ndarray, white: float, snr_range: tuple[float, float]
 ) -> np.ndarray:
-    """Signal and noise: noise fills each scale to one level, as near `white` as (7) allows."""
+    """(2, scales) signal and noise with these rising sums, which meet every constraint.
+
+    Noise fills each scale up to one level, as near to `white` as (7) allows.
+    """
     levels = np.r_[0, sums]
     filled = np.minimum(levels[:, None], sums) @ shares
-    wanted = np.clip(np.minimum(white, sums) @ shares, *(1 / (1 + snr) for snr in snr_range[::-1]))
+    least, most = 1 / (1 + snr_range[1]), 1 / (1 + snr_range[0])
+    wanted = np.clip(np.minimum(white, sums) @ shares, least, most)
     noise = np.minimum(np.interp(wanted, filled, levels), sums)
     return np.stack([sums - noise, noise])

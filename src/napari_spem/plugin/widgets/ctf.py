@@ -32,7 +32,7 @@ class CtfWidget(StepWidget):
         self.micrograph = self.add_micrograph_input()
         for name in OPTICS_LABELS:
             self.form.set_hint(name, "needed")
-        self.picture, self.profile = QLabel(), Plot("Resolution (Å)", "Rings")
+        self.picture, self.profile = QLabel(), Plot()
         self.picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.picture.setToolTip("The spectrum, with the model at top left. The rings should join.")
         for widget in self.picture, self.profile:
@@ -70,10 +70,9 @@ class CtfWidget(StepWidget):
         self.picture.setPixmap(to_pixmap(picture, _PICTURE_PX))
         shown = fit.frequencies <= highest
         k = fit.frequencies[shown]
-        self.profile.show_curves(
-            {"spectrum": (k, fit.observed[shown]), "fit": (k, fit.model[shown])}
-        )
-        self.profile.setYRange(*np.array([-1.4, 1.4]) * fit.model.max())
+        curves = {"spectrum": (k, fit.observed[shown]), "fit": (k, fit.model[shown])}
+        self.profile.show_curves("Resolution (Å)", "Rings", curves)
+        self.profile.axes.set(ylim=np.array([-1.4, 1.4]) * fit.model.max(), yticks=[])
         self.profile.label_as_resolution(highest)
 
     def _save(self) -> None:

@@ -28,8 +28,7 @@ class DenoiseWidget(StepWidget):
         super().__init__(napari_viewer, DenoiseParameters, "Denoise", leave_out=["seed"])
         self.image = self.add_micrograph_input(stacks_too=True)
         self.live = QCheckBox("Preview what is on screen")
-        self.scales = Plot("Scale (px)", "Variance", logarithmic=True, legend_at=(2, 2))
-        self.spectrum = Plot("Frequency (1/px)", "Power", logarithmic=True, legend_at=(2, -2))
+        self.scales, self.spectrum = Plot(), Plot()
         for widget in self.live, self.scales, self.spectrum:
             self.displays.addWidget(widget)
 
@@ -110,16 +109,15 @@ class DenoiseWidget(StepWidget):
             "signal": (widths[shown], denoiser.signal[shown]),
             "noise": (widths, denoiser.noise),
         }
-        self.scales.set_labels(f"Scale ({unit})", "Variance")
-        self.scales.show_curves(curves if shown.any() else {}, dots=True)
+        if shown.any():
+            self.scales.show_curves(f"Scale ({unit})", "Variance", curves, logarithmic=True)
+        else:
+            self.scales.hide()
         if spectrum:
             self._spectrum_of, (frequencies, power) = layer, spectrum
-            exponent, line = fit_power_law(frequencies, power)
-            self.spectrum.set_labels(f"Frequency (1/{unit})", "Power")
-            k = frequencies / pixel
-            self.spectrum.show_curves(
-                {"image": (k, power), f"power law, {exponent:.2f}": (k, line)}
-            )
+            (exponent, line), k = fit_power_law(frequencies, power), frequencies / pixel
+            curves = {"image": (k, power), f"power law, {exponent:.2f}": (k, line)}
+            self.spectrum.show_curves(f"Frequency (1/{unit})", "Power", curves, len(k) > 0)
 
 
 def _preview(
