@@ -41,6 +41,15 @@ contributions:
     - id: napari-spem.gallery
       title: Particle gallery
       python_name: napari_spem.plugin.widgets.gallery:Gallery
+    - id: napari-spem.align2d
+      title: Align in 2D
+      python_name: napari_spem.plugin.widgets.classify2d:Align2dWidget
+    - id: napari-spem.classify2d
+      title: Classify in 2D
+      python_name: napari_spem.plugin.widgets.classify2d:Classify2dWidget
+    - id: napari-spem.cluster
+      title: Cluster aligned particles
+      python_name: napari_spem.plugin.widgets.cluster:ClusterWidget
     - id: napari-spem.klh_micrograph
       title: Simulate a KLH micrograph
       python_name: napari_spem.plugin.samples:klh_micrograph
@@ -77,6 +86,9 @@ contributions:
     - {command: napari-spem.score, display_name: Score picks}
     - {command: napari-spem.extract, display_name: Extract particles}
     - {command: napari-spem.gallery, display_name: Particle gallery}
+    - {command: napari-spem.align2d, display_name: Align in 2D}
+    - {command: napari-spem.classify2d, display_name: Classify in 2D}
+    - {command: napari-spem.cluster, display_name: Cluster aligned particles}
     - {command: napari-spem.simulate, display_name: Simulate}
   sample_data:
     - {command: napari-spem.klh_micrograph, key: klh_micrograph, display_name: KLH micrograph (simulated)}

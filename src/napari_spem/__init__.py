@@ -19,12 +19,16 @@ def __dir__() -> list[str]:
 
 
 __all__ = _API_NAMES = [
+    "Classes",
     "InputError",
     "Micrograph",
     "Particles",
     "Picks",
     "Stack",
     "Volume",
+    "align2d",
+    "classify2d",
+    "cluster",
     "correct_ctf",
     "denoise",
     "estimate_ctf",

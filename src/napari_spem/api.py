@@ -20,6 +20,7 @@ from napari_spem.io.images import (
 )
 from napari_spem.io.particles import read_particles, write_particles
 from napari_spem.io.picks import read_picks, write_picks
+from napari_spem.steps import cluster as _cluster
 from napari_spem.steps import correct as _correct
 from napari_spem.steps import ctf as _ctf
 from napari_spem.steps import denoise as _denoise
@@ -27,8 +28,11 @@ from napari_spem.steps import extract as _extract
 from napari_spem.steps import pick as _pick
 from napari_spem.steps import score as _score
 from napari_spem.steps import segment as _segment
+from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters, Run2d
 from napari_spem.steps.simulate import SimulatedMicrograph, SimulateParameters
+from napari_spem.steps.stacks import Classes
 
+ParticlesLike = Particles | str | PathLike[str]
 MicrographLike = Micrograph | np.ndarray | str | PathLike[str]
 
 
@@ -118,6 +122,26 @@ def extract(
     return _extract.run(_as_micrograph(micrograph, ctf), picks, parameters)
 
 
+def align2d(particles: ParticlesLike, *, diameter: float, **options: Any) -> Classes:
+    """Align particles of one view to their average. They are `Particles`, or a file of them."""
+    parameters = Align2dParameters.checked(diameter=diameter, **options)
+    return Run2d(_as_particles(particles), parameters).finish()
+
+
+def classify2d(
+    particles: ParticlesLike, *, classes: int, diameter: float, **options: Any
+) -> Classes:
+    """Sort particles into aligned classes, from no reference."""
+    parameters = Classify2dParameters.checked(classes=classes, diameter=diameter, **options)
+    return Run2d(_as_particles(particles), parameters).finish()
+
+
+def cluster(particles: ParticlesLike, *, diameter: float, **options: Any) -> Classes:
+    """Group particles by their principal components, under the psi and origins that they have."""
+    parameters = _cluster.ClusterParameters.checked(diameter=diameter, **options)
+    return _cluster.run(_as_particles(particles), parameters).classes()
+
+
 def simulate_micrographs(**options: Any) -> list[SimulatedMicrograph]:
     """Each has a `micrograph`, its `truth` as picks, and its `ctf`."""
     simulator = make_simulator(SimulateParameters.checked(kind="micrographs", **options))
@@ -127,6 +151,10 @@ def simulate_micrographs(**options: Any) -> list[SimulatedMicrograph]:
 def simulate_particles(**options: Any) -> Particles:
     """Boxed particles, with their true poses and CTFs in the table."""
     return make_simulator(SimulateParameters.checked(kind="particles", **options)).particles()
+
+
+def _as_particles(given: ParticlesLike) -> Particles:
+    return given if isinstance(given, Particles) else read_particles(given)
 
 
 def _as_micrograph(given: Any, ctf: Any = None) -> Micrograph:

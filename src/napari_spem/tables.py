@@ -36,7 +36,7 @@ def numbers(
 ) -> np.ndarray:
     """A column as finite float64."""
     if label not in table and default is not None:
-        return np.full(len(table), default)
+        return np.full(len(table), float(default))
     if label not in table:
         raise InputError(f"{source}: has no column {label}")
     values = pd.to_numeric(table[label], errors="coerce").to_numpy(float)

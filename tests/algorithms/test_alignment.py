@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.alignment.search import Search, shift_grid
+from napari_spem.algorithms.alignment.search import Search, shift_grid, to_image_frame
 from napari_spem.algorithms.clustering.cmeans import cmeans
 from napari_spem.algorithms.conventions import euler_to_matrices
 from napari_spem.algorithms.simulate import phantoms
@@ -41,19 +41,21 @@ def test_harmonics_keep_inner_products_and_invert(box):
 def test_search_recovers_relion_poses_and_sums_them_in_the_reference_frame(box):
     rng, rings, origins = np.random.default_rng(box), Rings(box), shift_grid(3)
     classes, psi, origin = rng.integers(0, 2, 30), rng.uniform(0, 360, 30), rng.choice(origins, 30)
+    origin = to_image_frame(origin, psi)
     images = np.stack(
         [view(box, 70 * k, *pose) for k, *pose in zip(classes, psi, origin, strict=True)]
     )
     references = rings.images_to_harmonics(np.stack([view(box, 0), view(box, 70)]))
-    prior = np.tile(-(np.abs(references) ** 2).sum((1, 2)) / 2, (len(origins), 1))
+    prior, flat = -(np.abs(references) ** 2).sum((1, 2)) / 2, np.zeros(len(origins))
 
-    step = Search(rings, references, origins).expect(rings.images_to_samples(images), prior)
+    step = Search(rings, references, origins).expect(rings.images_to_harmonics(images), prior, flat)
 
     assert step.poses.reference.tolist() == classes.tolist()
-    assert step.poses.origin_px.tolist() == origin.tolist()
+    assert step.poses.origin_px == pytest.approx(origin, abs=0.05)
     assert np.abs((step.poses.psi_deg - psi + 180) % 360 - 180).max() < 0.5
-    assert step.counts == pytest.approx(np.bincount(classes), abs=0.1)
-    error = step.sums / step.counts[:, None, None] - references
+    counts = step.memberships.sum(0)
+    assert counts == pytest.approx(np.bincount(classes), abs=0.1)
+    error = step.sums / counts[:, None, None] - references
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(references)
 
 

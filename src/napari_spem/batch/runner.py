@@ -86,6 +86,12 @@ class Run:
                     future.cancel()
         return self.report
 
+    def withdraw(self) -> None:
+        """Remove the stale files that are to be made again, before what they refer to changes."""
+        for source, job in self.to_do.items():
+            if self._is_needed(source, job):
+                self.path_of(source).unlink(missing_ok=True)
+
     def summarise(self, name: str, write: Callable[[Path], None]) -> None:
         """Write a file about the whole run, which is cheap enough to write every time."""
         scratch = scratch_for(self._journal.folder / name)

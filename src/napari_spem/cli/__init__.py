@@ -18,6 +18,9 @@ _COMMANDS = {
     "ctf": ("images:ctf", "Estimate each micrograph's contrast transfer function."),
     "correct": ("images:correct", "Correct micrographs or particles for their CTF."),
     "extract": ("images:extract", "Cut picked particles out of micrographs."),
+    "align2d": ("classification:align2d", "Align particles of one view to their average."),
+    "classify2d": ("classification:classify2d", "Sort particles into aligned class averages."),
+    "cluster": ("classification:cluster", "Group particles that are already aligned."),
 }
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from napari_spem.data import CORRECTION_LABEL, DerivedImages, Particles, Stack
 from napari_spem.errors import InputError
-from napari_spem.io.files import locate, path_for_relion
+from napari_spem.io.files import locate, path_for_relion, split_suffix
 from napari_spem.io.images import read_stack
-from napari_spem.io.mrc import write_mrc
+from napari_spem.io.mrc import MRC_SUFFIXES, write_mrc
 from napari_spem.io.star import find_block, read_star, write_star
 from napari_spem.tables import numbers, split_optics
 
@@ -35,14 +35,24 @@ class StackedImages:
             images[stack_of == stack] = self.stacks[stack].pixels[index_in[stack_of == stack]]
         return images[0] if np.isscalar(key) else images
 
+    def names(self) -> list[str]:
+        paths = [path_for_relion(Path(stack.name)) for stack in self.stacks]
+        rows = zip(self._index_in.tolist(), self._stack_of.tolist(), strict=True)
+        return [f"{index + 1:06d}@{paths[stack]}" for index, stack in rows]
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
 
 
 def read_particles(path: str | PathLike[str]) -> Particles:
-    """A particles STAR file. Every stack's header is checked now, and its images read on demand."""
+    """A particles STAR file or a bare stack. Headers are checked now, and images read on demand."""
     path = Path(path)
-    blocks = read_star(path)
+    if split_suffix(path)[1] in MRC_SUFFIXES:
+        blocks = {
+            "": pd.DataFrame({"rlnImageName": image_names(path, len(read_stack(path).pixels))})
+        }
+    else:
+        blocks = read_star(path)
     table = find_block(blocks, "rlnImageName", path)
     if table.empty:
         raise InputError(f"{path}: lists no particles")
@@ -54,8 +64,7 @@ def read_particles(path: str | PathLike[str]) -> Particles:
     if noted and CORRECTION_LABEL not in optics:
         optics = optics.assign(**{CORRECTION_LABEL: noted.pop()})
     particles = Particles(images, table, optics, str(path))
-    if not (numbers(particles.rows, "rlnImagePixelSize", path) > 0).all():
-        raise InputError(f"{path}: the pixel size is unknown; it needs rlnImagePixelSize")
+    numbers(particles.rows, "rlnImagePixelSize", path)  # 0 where it is unknown
     return particles
 
 
@@ -80,6 +89,13 @@ def stack_paths(particles: Particles) -> list[Path]:
     return (
         [Path(stack.name) for stack in images.stacks] if isinstance(images, StackedImages) else []
     )
+
+
+def with_paths_from_here(particles: Particles) -> Particles:
+    """The same rows, naming their stacks from the working folder, as RELION expects."""
+    if not isinstance(particles.images, StackedImages):
+        return particles
+    return replace(particles, table=particles.table.assign(rlnImageName=particles.images.names()))
 
 
 def as_stack(particles: Particles) -> Stack:

@@ -59,6 +59,10 @@ def correct_particles(particles: Particles, parameters: CorrectParameters) -> Pa
     rows = particles.rows
     ctf = _uncorrected_ctf(rows, particles.name)
     pixel_sizes = numbers(rows, "rlnImagePixelSize", particles.name)[:, None, None]
+    if not (pixel_sizes > 0).all():
+        raise InputError(
+            f"{particles.name}: the pixel size is unknown; give it in Å (--pixel-size)"
+        )
 
     def correct(images: np.ndarray, indices: Any) -> np.ndarray:
         own = ctf.select(indices)

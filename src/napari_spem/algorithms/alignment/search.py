@@ -1,14 +1,15 @@
 """Scoring every image against every reference at every shift and in-plane angle."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.interpolation import parabola_offset
 
-_SCORES_PER_BLOCK = 2**17  # keeps a block's products in the cache
+_IMAGES_PER_TILE, _CELLS_PER_TILE = 32, 96  # their products stay in the cache
+_TERMS_PER_SUM = 256
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Poses:
     reference: np.ndarray  # (n,) index
     psi_deg: np.ndarray  # (n,)
     origin_px: np.ndarray  # (n, 2) as (x, y)
-    score: np.ndarray  # (n,)
+    score: np.ndarray  # (n,) log likelihood, over all the poses that were kept
 
 
 @dataclass(frozen=True)
@@ -26,76 +27,143 @@ class Expectation:
     """One expectation step of multi-reference maximum likelihood (Sorzano et al., eq. 17)."""
 
     sums: np.ndarray  # harmonics (references, ...): the images, unposed and weighted by posterior
-    counts: np.ndarray  # (references,) summed posteriors
+    memberships: np.ndarray  # (n, references) posteriors
+    squared_shift_px: float  # summed over images and weighted by posterior
     poses: Poses
 
 
 def shift_grid(radius_px: float, step_px: float = 1.0) -> np.ndarray:
-    """(shifts, 2): the points of a square lattice that lie within `radius_px` of zero."""
-    reach = int(radius_px / step_px)
-    lattice = (np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach) * step_px
-    return lattice[np.hypot(*lattice.T) <= radius_px].astype(np.float32)
+    """(shifts, 2): the points of a hexagonal lattice that lie within `radius_px` of zero."""
+    reach = int(1.2 * radius_px / step_px) + 1
+    steps = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
+    lattice = step_px * steps @ np.array([[1, 0], [0.5, 0.75**0.5]])
+    return lattice[np.hypot(*lattice.T) <= radius_px * 1.001].astype(np.float32)
 
 
 class Search:
-    """Inner products with `references` (harmonics) over `origins_px` and the rings' angles."""
+    """Inner products with `references` (harmonics) over `shifts_px` and the rings' angles.
 
-    def __init__(self, rings: Rings, references: np.ndarray, origins_px: np.ndarray) -> None:
-        self._rings, self._origins_px = rings, origins_px
-        self._shape = (len(origins_px), len(references), rings.angle_count)
-        self._unshift = rings.shift_phases(origins_px)
-        # Real matrices, (harmonic, part, 2 * ring, reference), for image * conj(reference).
-        parts = np.stack([references, references * np.complex64(1j)]).transpose(3, 0, 1, 2)
-        self._references = np.ascontiguousarray(parts).view(np.float32).swapaxes(2, 3).copy()
+    The few references are shifted, and then turned, so the many images are transformed only once.
+    A cell is one reference at one shift.
+    """
+
+    def __init__(self, rings: Rings, references: np.ndarray, shifts_px: np.ndarray) -> None:
+        self._rings, self._shifts_px, self._count = rings, shifts_px, len(references)
+        self._unshift = rings.shift_phases(shifts_px)
+        shifted = rings.harmonics_to_samples(references)[:, None] * self._unshift.conj()
+        cells = rings.samples_to_harmonics(shifted).reshape(-1, *references.shape[1:])
+        self._cells = cells
+        # Real matrices, (harmonic, part, 2 * ring, cell), for image * conj(reference).
+        self._tiles = []
+        for tile in np.array_split(cells, -(-len(cells) // _CELLS_PER_TILE)):
+            parts = np.stack([tile, tile * np.complex64(1j)]).view(np.float32)
+            parts = parts.reshape(*parts.shape[:3], -1, 2).transpose(3, 0, 2, 4, 1)
+            self._tiles.append(parts.reshape(len(parts), 2, -1, len(tile)))
         turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)
-        self._harmonics_to_angles = np.ascontiguousarray(turns[:, 0].view(np.float32).T)
+        self._to_angles = np.ascontiguousarray(turns[:, 0].view(np.float32))
 
-    def expect(self, samples: np.ndarray, log_prior: np.ndarray) -> Expectation:
-        """Weigh each pose by `exp(inner product + log_prior)`, with a prior (origins, references).
+    def expect(
+        self,
+        harmonics: np.ndarray,
+        reference_prior: np.ndarray,
+        shift_prior: np.ndarray,
+        kept_cells: int = 8,
+        best_only: bool = False,
+    ) -> Expectation:
+        """Weigh each pose by `exp(inner product + priors)`, in each image's best few cells.
 
-        For a likelihood, divide the references by the noise variance, and take half of each one's
-        inner product with its undivided self from `log_prior`.
+        The log priors are (n, references) or (references,), and (shifts,). For a likelihood, divide
+        the images by the noise variance, and take half of each reference's squared length, in the
+        same units, from its prior. With `best_only`, the best pose takes all the weight.
         """
-        orders, _, ring_parts, reference_count = self._references.shape
-        sums = np.zeros((orders, 2, reference_count, ring_parts), np.float32)
-        counts, poses = np.zeros(reference_count), []
-        for shifted, scores in self._score_blocks(samples):
-            scores += log_prior[:, :, None].astype(np.float32)
-            poses.append(self._best(scores))
-            scores -= poses[-1].score[:, None, None, None]
-            # The floor keeps the weights clear of subnormal numbers, which are slow.
-            weights = np.exp(np.maximum(scores, -30, out=scores), out=scores)
-            weights /= weights.sum((1, 2, 3), keepdims=True)
-            by_order = self._harmonics_to_angles @ weights.reshape(-1, self._shape[2]).T
-            by_order = by_order.reshape(orders, 2, -1, reference_count)
-            sums += by_order.swapaxes(2, 3) @ shifted
-            counts += by_order[0, 0].sum(0)
-        cosine, sine = sums.view(np.complex64).transpose(1, 2, 3, 0)
-        columns = zip(*(vars(block).values() for block in poses), strict=True)
+        count, shifts = len(harmonics), len(self._shifts_px)
+        reference_prior = np.broadcast_to(reference_prior, (count, self._count))
+        cells, scores = self._best_cells(
+            harmonics, reference_prior, shift_prior, 1 if best_only else kept_cells
+        )
+        top = scores.max((1, 2))
+        # The floor keeps the weights clear of subnormal numbers, which are slow.
+        weights = np.exp(np.maximum(scores - top[:, None, None], -30))
+        total = weights.sum((1, 2))
+        weights /= total[:, None, None]
+        poses = self._best_poses(cells, scores, top + np.log(total))
+        if best_only:
+            unturn, shares = (
+                self._rings.rotation_phases(-poses.psi_deg),
+                np.ones((count, 1), np.float32),
+            )
+        else:
+            unturn, shares = (weights @ self._to_angles).view(np.complex64).conj(), weights.sum(2)
+        memberships = np.zeros((count, self._count), np.float32)
+        np.add.at(memberships, (np.arange(count)[:, None], cells // shifts), shares)
+        squared_shift = float((shares * (self._shifts_px**2).sum(1)[cells % shifts]).sum())
         return Expectation(
-            cosine - np.complex64(1j) * sine, counts, Poses(*map(np.concatenate, columns))
+            self._sum(harmonics, cells, unturn, shares), memberships, squared_shift, poses
         )
 
-    def _score_blocks(self, samples: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Shifted images (harmonic, 1, n * origins, 2 * ring), and scores (n, *self._shape)."""
-        block = max(1, _SCORES_PER_BLOCK // int(np.prod(self._shape)))
-        for start in range(0, len(samples), block):
-            unshifted = samples[start : start + block, None] * self._unshift
-            harmonics = self._rings.samples_to_harmonics(unshifted).reshape(-1, *samples.shape[1:])
-            shifted = np.ascontiguousarray(harmonics.transpose(2, 0, 1)).view(np.float32)[:, None]
-            products = (shifted @ self._references).reshape(self._shape[2], -1)
-            yield shifted, (products.T @ self._harmonics_to_angles).reshape(-1, *self._shape)
+    def _best_cells(
+        self, harmonics: np.ndarray, reference_prior: np.ndarray, shift_prior: np.ndarray, kept: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(n, kept) cells, and their (n, kept, angles) scores with the priors."""
+        angles, highest = len(self._to_angles), []
+        for start in range(0, len(harmonics), _IMAGES_PER_TILE):
+            images = harmonics[start : start + _IMAGES_PER_TILE].transpose(2, 0, 1)
+            by_order = np.ascontiguousarray(images).view(np.float32)[:, None]
+            products = ((by_order @ tile).reshape(angles, -1) for tile in self._tiles)
+            maxima = [
+                (self._to_angles @ each).max(0).reshape(images.shape[1], -1) for each in products
+            ]
+            highest.append(np.concatenate(maxima, 1))
+        prior = (reference_prior[:, :, None] + shift_prior).reshape(len(harmonics), -1)
+        kept = min(kept, prior.shape[1])
+        cells = np.argpartition(np.concatenate(highest) + prior, -kept)[:, -kept:]
 
-    def _best(self, scores: np.ndarray) -> Poses:
-        best = scores.reshape(len(scores), -1).argmax(1)
-        origin, reference, angle = np.unravel_index(best, self._shape)
-        neighbours = (angle + np.array([[-1], [0], [1]])) % self._shape[2]
-        around = scores[np.arange(len(scores)), origin, reference, neighbours]
-        psi_deg = (angle + parabola_offset(*around)) * 360 / self._shape[2]
-        return Poses(reference, psi_deg, self._origins_px[origin], around[1])
+        # Scoring these few again is cheaper than keeping every cell's angles.
+        conjugates = harmonics.conj()
+        products_kept = np.stack([(self._cells[rank] * conjugates).sum(1) for rank in cells.T], 1)
+        scores = products_kept.conj().view(np.float32) @ self._to_angles.T
+        return cells, scores + np.take_along_axis(prior, cells, 1)[:, :, None].astype(np.float32)
+
+    def _best_poses(self, cells: np.ndarray, scores: np.ndarray, likelihood: np.ndarray) -> Poses:
+        images, angles = np.arange(len(cells)), scores.shape[2]
+        rank, angle = np.divmod(scores.reshape(len(cells), -1).argmax(1), angles)
+        around = scores[images, rank, (angle + np.array([[-1], [0], [1]])) % angles]
+        psi_deg = (angle + parabola_offset(*around)) * 360 / angles
+        reference, shift = np.divmod(cells[images, rank], len(self._shifts_px))
+        return Poses(
+            reference, psi_deg, to_image_frame(self._shifts_px[shift], psi_deg), likelihood
+        )
+
+    def _sum(
+        self, harmonics: np.ndarray, cells: np.ndarray, unturn: np.ndarray, shares: np.ndarray
+    ) -> np.ndarray:
+        """Turn each image back and add it to its cells; then shift each cell back, once."""
+        image, rank = np.nonzero(shares > 1e-3)
+        sums = np.zeros((len(self._cells), 2 * harmonics[0].size), np.float32)
+        order = np.argsort(cells[image, rank], kind="stable")
+        for part in np.array_split(order, len(order) // _TERMS_PER_SUM + 1):
+            turned = harmonics[image[part]] * unturn[image[part], rank[part], None]
+            used, target = np.unique(cells[image[part], rank[part]], return_inverse=True)
+            adder = sparse.csr_array(
+                (np.ones(len(part), np.float32), (target, np.arange(len(part))))
+            )
+            sums[used] += adder @ turned.reshape(len(part), -1).view(np.float32)
+        by_cell = sums.view(np.complex64).reshape(self._count, -1, *harmonics.shape[1:])
+        rings = self._rings
+        return rings.samples_to_harmonics(
+            (rings.harmonics_to_samples(by_cell) * self._unshift).sum(1)
+        )
 
 
-def undo_poses(rings: Rings, samples: np.ndarray, poses: Poses) -> np.ndarray:
+def to_image_frame(offsets_xy: np.ndarray, psi_deg: np.ndarray) -> np.ndarray:
+    """(n, 2) offsets in the references' frames -> the same in images that are turned by psi."""
+    turned = offsets_xy @ [1, 1j] * np.exp(-1j * np.radians(psi_deg))
+    return np.stack([turned.real, turned.imag], 1)
+
+
+def undo_poses(
+    rings: Rings, samples: np.ndarray, psi_deg: np.ndarray, origin_px: np.ndarray
+) -> np.ndarray:
     """Samples -> harmonics of the same images in their references' frames."""
-    centred = rings.samples_to_harmonics(samples * rings.shift_phases(poses.origin_px))
-    return centred * rings.rotation_phases(-poses.psi_deg)
+    centred = rings.samples_to_harmonics(samples * rings.shift_phases(origin_px))
+    return centred * rings.rotation_phases(-psi_deg)

@@ -3,6 +3,7 @@
 import numpy as np
 
 _MOST_ROUNDS = 100
+_DRAWS = 6
 
 
 def cmeans(
@@ -19,22 +20,33 @@ def squared_distances(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.maximum(lengths - 2 * features @ centres.T, 0)
 
 
+def nearest_centres(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """(n,) labels, found in blocks that stay in the cache."""
+    blocks = np.array_split(features, len(features) * len(centres) // 2**17 + 1)
+    half_lengths = (centres**2).sum(1) / 2
+    return np.concatenate([(block @ centres.T - half_lengths).argmax(1) for block in blocks])
+
+
 def _spread_centres(features: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw each centre with a chance that grows as its squared distance from those before."""
-    chosen, nearest = [int(rng.integers(len(features)))], np.full(len(features), np.inf)
+    """Draw a few points by their squared distance from the centres so far, and add the best."""
+    chosen = [int(rng.integers(len(features)))]
+    nearest = squared_distances(features, features[chosen])[:, 0].astype(float) + 1e-30
     for _ in range(1, classes):
-        nearest = np.minimum(nearest, squared_distances(features, features[chosen[-1:]])[:, 0])
-        chosen.append(rng.choice(len(features), p=(nearest + 1e-30) / (nearest + 1e-30).sum()))
+        drawn = rng.choice(len(features), _DRAWS, p=nearest / nearest.sum())
+        after = np.minimum(nearest, squared_distances(features[drawn], features) + 1e-30)
+        best = after.sum(1).argmin()
+        chosen.append(int(drawn[best]))
+        nearest = after[best]
     return features[chosen]
 
 
 def _descend(features: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     labels = np.full(len(features), -1)
     for _ in range(_MOST_ROUNDS):
-        previous, labels = labels, squared_distances(features, centres).argmin(1)
+        previous, labels = labels, nearest_centres(features, centres)
         if (labels == previous).all():
             break
-        members = (labels == np.arange(len(centres))[:, None]).astype(features.dtype)
-        counts = members.sum(1, keepdims=True)
-        centres = np.where(counts > 0, members @ features / np.maximum(counts, 1), centres)
+        counts = np.bincount(labels, minlength=len(centres))[:, None]
+        sums = np.stack([np.bincount(labels, column, len(centres)) for column in features.T], 1)
+        centres = np.where(counts > 0, sums / np.maximum(counts, 1), centres).astype(features.dtype)
     return centres, labels

@@ -81,6 +81,8 @@ class LayerChoice(QComboBox):
 class StepWidget(QScrollArea):
     """A subclass adds inputs and displays, and defines `run`."""
 
+    cancel_text = "Cancel"
+
     def __init__(
         self, viewer: Any, model: type[Parameters], verb: str, leave_out: Collection[str] = ()
     ) -> None:
@@ -101,7 +103,7 @@ class StepWidget(QScrollArea):
         for widget in self.form, self.button, self._bar, self.status:
             layout.addWidget(widget)
         layout.addLayout(self.displays)
-        layout.addStretch()
+        layout.addStretch(1)
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -121,6 +123,10 @@ class StepWidget(QScrollArea):
         self.status.clear()
         with self.reporting():
             self.run(self.form.parameters())
+
+    def cancel(self) -> None:
+        self.task.cancel()
+        self.status.setText("Cancelled.")
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -185,13 +191,12 @@ class StepWidget(QScrollArea):
 
     def _start_or_cancel(self) -> None:
         if self.task.busy:
-            self.task.cancel()
-            self.status.setText("Cancelled.")
+            self.cancel()
         else:
             self.start()
 
     def _show_busy(self, busy: bool) -> None:
-        self.button.setText("Cancel" if busy else self._verb)
+        self.button.setText(self.cancel_text if busy else self._verb)
         self._bar.setVisible(busy)
         self._bar.setValue(0)
 

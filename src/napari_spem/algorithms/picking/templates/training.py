@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_spem.algorithms.alignment.search import Poses, Search, shift_grid
+from napari_spem.algorithms.alignment.averages import centres_of_mass
+from napari_spem.algorithms.alignment.search import Poses, Search, shift_grid, to_image_frame
 from napari_spem.algorithms.clustering.cmeans import cmeans
-from napari_spem.algorithms.fourier import centred_axis, gaussian_transfer, soft_disc
+from napari_spem.algorithms.fourier import gaussian_transfer, soft_disc
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
     DIAMETER_PX,
@@ -20,7 +21,9 @@ from napari_spem.algorithms.progress import Progress, silent
 _MOST_SEEDS = 400
 _SEEDS_PER_CLASS = 4
 _SHIFT_SIGMA_PX = 1.2
-_ORIGINS_PX = shift_grid(2.0)
+_ORIGINS_PX = shift_grid(2.2, 1.1)
+_KEPT_CELLS = 16
+_WITHIN_PARTICLE = soft_disc(BOX_PX, 0.5 * DIAMETER_PX, 0.62 * DIAMETER_PX)
 
 
 def train_templates(
@@ -39,25 +42,27 @@ def train_templates(
     power = (np.abs(harmonics) ** 2).mean(0)
     noise = power.sum(1) / (2 * np.pi * rings.frequencies / BOX_PX * (MASK**2).sum())
     noise = np.maximum(noise, 0.05 * noise.max()).astype(np.float32)[:, None]
-    shift_prior = -(_ORIGINS_PX**2).sum(1, keepdims=True) / (2 * _SHIFT_SIGMA_PX**2)
+    shift_prior = -(_ORIGINS_PX**2).sum(1) / (2 * _SHIFT_SIGMA_PX**2)
 
     classes = int(np.clip(len(samples) // _SEEDS_PER_CLASS, 1, most_classes))
     references, counts = _first_references(harmonics, classes, rng)
     for done in range(rounds):
         progress(done, rounds)
         class_prior = np.log(counts) - (np.abs(references) ** 2 / noise).sum((1, 2)) / 2
-        step = Search(rings, references / noise, _ORIGINS_PX).expect(
-            samples, class_prior + shift_prior
+        whitened_seeds = rings.samples_to_harmonics(samples) / noise
+        step = Search(rings, references, _ORIGINS_PX).expect(
+            whitened_seeds, class_prior, shift_prior, _KEPT_CELLS
         )
-        references = _shrunk_averages(step.sums, step.counts, power)
+        counts = step.memberships.sum(0)
+        references = _shrunk_averages(step.sums * noise, counts, power)
         if done < rounds - 1:
-            centres = _centres_of_mass(references)
+            centres = centres_of_mass(rings, references, 0.04 * DIAMETER_PX, _WITHIN_PARTICLE)
             moved = rings.harmonics_to_samples(references) * rings.shift_phases(-centres)
             references = rings.samples_to_harmonics(moved)
             seeds.follow(centres, step.poses)
             samples = seeds.samples()
-        kept = step.counts >= min(max(1.5, 0.04 * len(samples)), step.counts.max())
-        references, counts = references[kept], step.counts[kept]
+        kept = counts >= min(max(1.5, 0.04 * len(samples)), counts.max())
+        references, counts = references[kept], counts[kept]
     images = normalise(rings.harmonics_to_images(references))
     order = np.argsort(-counts)
     straight = _is_straight(images[order])
@@ -88,8 +93,8 @@ class _Seeds:
 
     def follow(self, centres_xy: np.ndarray, poses: Poses) -> None:
         """Move each seed to where its class's (k, 2) centre lies in its own frame."""
-        move = (centres_xy @ [1, 1j])[poses.reference] * np.exp(-1j * np.radians(poses.psi_deg))
-        self._xy = np.clip(self._xy + np.stack([move.real, move.imag], 1), 0, self._last_xy)
+        move = to_image_frame(centres_xy[poses.reference], poses.psi_deg)
+        self._xy = np.clip(self._xy + move, 0, self._last_xy)
 
 
 def _first_references(
@@ -122,13 +127,3 @@ def _is_straight(images: np.ndarray) -> np.ndarray:
     down, right = np.gradient(images, axis=(1, 2))
     slopes = (right + 1j * down) * (MASK == 1)
     return np.abs((slopes**2).sum((1, 2))) > 0.8 * (np.abs(slopes) ** 2).sum((1, 2))
-
-
-def _centres_of_mass(references: np.ndarray) -> np.ndarray:
-    """(k, 2) as (x, y), of the protein within a particle's radius."""
-    rings = box_rings()
-    smooth = gaussian_transfer(rings.frequencies, 0.04 * DIAMETER_PX).astype(np.float32)[:, None]
-    within = soft_disc(BOX_PX, 0.5 * DIAMETER_PX, 0.62 * DIAMETER_PX)
-    mass = (np.maximum(rings.harmonics_to_images(references * smooth), 0) + 1e-12) * within
-    moments = np.stack([mass.sum(1), mass.sum(2)], 1) @ centred_axis(BOX_PX)
-    return moments / mass.sum((1, 2))[:, None]

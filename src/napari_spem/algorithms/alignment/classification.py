@@ -1,0 +1,285 @@
+"""Multi-reference alignment from no reference (Sorzano et al., eqs. 12 and 17).
+
+Particles are dealt into groups, and each group is compared with the averages of the others. An
+image that met its own noise in a reference would stay where it is, and no view would emerge.
+"""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_spem.algorithms.alignment.averages import centres_of_mass, make_references, sum_by_label
+from napari_spem.algorithms.alignment.observations import Frame, Observations, ParticleSource
+from napari_spem.algorithms.alignment.search import Expectation, Search, shift_grid, to_image_frame
+from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
+from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.progress import Progress, silent
+
+GROUPS = 4
+_IMAGES_PER_TASK = 250
+_SPLIT_EVERY = 2
+_PATIENCE = 6  # iterations
+_WIDEST_USUAL_PX = 5.5
+_QUIET_ENDING = 3  # iterations after the last split
+
+
+@dataclass(frozen=True)
+class Stage:
+    max_frequency: float  # cycles per working pixel
+    step_px: float  # between shifts
+    most_iterations: int
+    finds_views: bool  # on a sample of the particles, refilling classes
+    local: bool = False  # near each particle's last shift
+    # Faint references grow much faster under best matches, exaggerated contrast and some noise.
+    eager: bool = False
+
+
+STAGES = (
+    Stage(0.22, 1.9, 24, finds_views=True, eager=True),
+    Stage(0.3, 1.45, 24, finds_views=True),
+    Stage(0.3, 1.45, 1, finds_views=False),
+    Stage(0.45, 0.7, 2, finds_views=False, local=True),
+)
+
+
+@dataclass
+class State:
+    """All that an iteration needs of the last, so a run can be saved and carried on."""
+
+    labels: np.ndarray  # (n,) from 0; -1 for a particle not yet classified
+    psi_deg: np.ndarray
+    origin_px: np.ndarray  # (n, 2) in the source's pixels
+    sums: np.ndarray  # (groups, classes, rings, harmonics); empty at the start of a stage
+    weights: np.ndarray  # (groups, classes, rings)
+    likelihoods: np.ndarray  # mean log likelihood ratio of each iteration of this stage
+    shift_variance: float  # of the Gaussian prior, in working pixels²
+    stage: int = 0
+    last_split: int = -_QUIET_ENDING
+
+    @property
+    def finished(self) -> bool:
+        return self.stage == len(STAGES)
+
+
+@dataclass(frozen=True)
+class Iteration:
+    state: State
+    references: np.ndarray  # (classes, working box, working box), to look at
+    share_done: float
+
+
+@dataclass(frozen=True)
+class _Shifts:
+    centres_px: np.ndarray  # (n, 2) in the source's pixels, about which each particle is searched
+    px: np.ndarray  # (shifts, 2)
+    log_prior: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """The expectation step for some particles, and the CTF² that each class gains by it."""
+
+    frame: Frame
+    search: Search
+    power: np.ndarray  # (classes, rings) of the references
+    shifts: _Shifts
+    observe: Callable[[np.ndarray], Observations]
+    # A reference's length does not change with its pose, so its best inner product is also its
+    # best correlation index.
+    best_only: bool
+
+    def __call__(self, indices: np.ndarray) -> tuple[Expectation, np.ndarray]:
+        seen, rings = self.observe(indices), self.frame.rings
+        samples, centres = seen.samples, self.shifts.centres_px[indices]
+        if centres.any():
+            samples = samples * rings.shift_phases(centres / self.frame.scale)
+        harmonics, lengths = rings.samples_to_harmonics(samples), seen.weights @ self.power.T
+        step = self.search.expect(
+            harmonics, lengths / -2, self.shifts.log_prior, best_only=self.best_only
+        )
+        return step, step.memberships.T @ seen.weights
+
+
+class Classifier:
+    """`centres_px` (n, 2) are the origins about which shifts are searched.
+
+    Without `likelihood`, each image takes its best correlation index, and shifts have no prior.
+    """
+
+    def __init__(
+        self,
+        source: ParticleSource,
+        classes: int,
+        centres_px: np.ndarray,
+        likelihood: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self._source, self._classes, self._centres_px = source, classes, centres_px
+        self._likelihood, self._seed = likelihood, seed
+        order = np.random.default_rng(seed).permutation(source.count)
+        self._sample = np.sort(order[: max(3000, 100 * classes)])
+        self._group = np.argsort(order) % GROUPS
+
+    def first_state(self) -> State:
+        """Random classes at random angles."""
+        rng, count = np.random.default_rng([self._seed, 1]), self._source.count
+        labels, nothing = np.full(count, -1), np.empty(0)
+        labels[self._sample] = rng.permutation(len(self._sample)) % self._classes
+        return State(
+            labels,
+            rng.uniform(0, 360, count),
+            self._centres_px.copy(),
+            nothing,
+            nothing,
+            nothing,
+            4.0,
+        )
+
+    def iterate(self, state: State, progress: Progress = silent) -> Iterator[Iteration]:
+        """Carry on from `state`, yielding a new one after each iteration until it has finished."""
+        while not state.finished:
+            stage = STAGES[state.stage]
+            frame, number = Frame(self._source, stage.max_frequency), state.stage
+            indices = self._sample if stage.finds_views else np.arange(self._source.count)
+            held = frame.observe(self._sample)  # it stays in memory; all the particles may not fit
+            while state.stage == number:
+                state = deepcopy(state)
+                if not state.sums.size:
+                    self._sum_sample(state, frame, held, progress)
+                self._iterate_once(state, frame, indices, held, progress)
+                references = make_references(frame, state.sums.sum(0), state.weights.sum(0))
+                share_done = (number + len(state.likelihoods) / stage.most_iterations) / len(STAGES)
+                self._decide(state, stage, frame, held, references)
+                yield Iteration(state, frame.rings.harmonics_to_images(references), share_done)
+
+    def _iterate_once(
+        self,
+        state: State,
+        frame: Frame,
+        indices: np.ndarray,
+        held: Observations,
+        progress: Progress,
+    ) -> None:
+        stage = STAGES[state.stage]
+        rng = np.random.default_rng([self._seed, state.stage, len(state.likelihoods)])
+        likelihood = squared_shift = 0.0
+        for group in range(GROUPS):
+            others = np.arange(GROUPS) != group
+            sums, weights = state.sums[others].sum(0), state.weights[others].sum(0)
+            references = make_references(frame, sums, weights, 0.15 * stage.eager)
+            references *= 1.3 if stage.eager else 1
+            shifts = self._shifts(state, stage, rng)
+            compare = _Comparison(
+                frame,
+                Search(frame.rings, references, shifts.px),
+                (np.abs(references) ** 2).sum(2),
+                shifts,
+                self._observer(frame, held, len(indices)),
+                best_only=not self._likelihood or (stage.eager and self._classes > 1),
+            )
+            members = indices[self._group[indices] == group]
+            tasks = np.array_split(members, 2 * -(-len(members) // (2 * _IMAGES_PER_TASK)))
+            state.sums[group], state.weights[group] = 0, 0
+            for task, (step, weights) in zip(tasks, parallel_map(compare, tasks), strict=True):
+                progress(0, 1)
+                state.labels[task], state.psi_deg[task] = step.poses.reference, step.poses.psi_deg
+                state.origin_px[task] = shifts.centres_px[task] + step.poses.origin_px * frame.scale
+                state.sums[group] += step.sums
+                state.weights[group] += weights
+                likelihood += float(step.poses.score.sum())
+                squared_shift += step.squared_shift_px
+        state.likelihoods = np.append(state.likelihoods, likelihood / len(indices))
+        if self._likelihood and shifts.centres_px is self._centres_px:
+            # The grid cuts off the prior's tails, which would shrink it a little each time.
+            state.shift_variance = float(np.clip(1.1 * squared_shift / len(indices) / 2, 1.5, 7))
+
+    def _observer(
+        self, frame: Frame, held: Observations, count: int
+    ) -> Callable[[np.ndarray], Observations]:
+        if count > len(self._sample):
+            return frame.observe
+        return lambda indices: held[np.searchsorted(self._sample, indices)]
+
+    def _shifts(self, state: State, stage: Stage, rng: np.random.Generator) -> _Shifts:
+        radius_px = (2.3 if stage.eager else 3.0) * state.shift_variance**0.5
+        # Badly centred picks would make every iteration slow, so most then look only nearby.
+        nearby = (
+            radius_px > _WIDEST_USUAL_PX and stage.finds_views and len(state.likelihoods) % 4 > 0
+        )
+        if stage.local or nearby:
+            px = shift_grid((1 if stage.local else 1.8) * stage.step_px, stage.step_px)
+            return _Shifts(state.origin_px.copy(), px, np.zeros(len(px), np.float32))
+        px = shift_grid(max(radius_px, 2 * stage.step_px), stage.step_px)
+        # A grid that moves lets each particle try the shifts between its points.
+        px += (rng.uniform(-0.5, 0.5, 2) * stage.step_px * stage.finds_views).astype(np.float32)
+        precision = np.float32(self._likelihood / state.shift_variance)
+        return _Shifts(self._centres_px, px, (px**2).sum(1) * precision / -2)
+
+    def _decide(
+        self, state: State, stage: Stage, frame: Frame, held: Observations, references: np.ndarray
+    ) -> None:
+        """Split classes, carry on, or end the stage."""
+        history, done = state.likelihoods, len(state.likelihoods)
+        counts = np.bincount(state.labels[self._sample], minlength=self._classes)
+        # Real views are not equally common, so splitting stops once it no longer pays.
+        stale = done > _PATIENCE and history[-4:].max() < 1.003 * history[:-_PATIENCE].max()
+        may_split = (
+            stage.finds_views and not stale and done <= stage.most_iterations - _QUIET_ENDING
+        )
+        pairs = pairs_to_split(counts) if may_split else []
+        if pairs and done % _SPLIT_EVERY == 0:
+            self._split(state, frame, held, pairs)
+            state.last_split = done
+        level = done > 3 and history[-1] - history[-4:-1].mean() < 0.01 * abs(history[-1])
+        if done == stage.most_iterations or (
+            level and not pairs and done >= state.last_split + _QUIET_ENDING
+        ):
+            state.stage, state.last_split, state.likelihoods = (
+                state.stage + 1,
+                -_QUIET_ENDING,
+                np.empty(0),
+            )
+            if state.finished:
+                centres = centres_of_mass(
+                    frame.rings, references, 0.08 * frame.radius_px, frame.mask
+                )
+                state.origin_px -= (
+                    to_image_frame(centres[state.labels], state.psi_deg) * frame.scale
+                )
+            elif STAGES[state.stage].max_frequency != stage.max_frequency:
+                state.sums = np.empty(0)
+
+    def _split(
+        self, state: State, frame: Frame, held: Observations, pairs: list[tuple[int, int]]
+    ) -> None:
+        def halve(pair: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+            rows = np.flatnonzero(state.labels[self._sample] == pair[1])
+            members, seen = self._sample[rows], held[rows]
+            unposed = frame.unpose(seen, state.psi_deg[members], state.origin_px[members])
+            upper = upper_half(frame, unposed, seen)
+            return (
+                members,
+                upper,
+                *sum_by_label(unposed, seen, 2 * self._group[members] + upper, 2 * GROUPS),
+            )
+
+        for pair, (members, upper, sums, weights) in zip(
+            pairs, list(parallel_map(halve, pairs)), strict=True
+        ):
+            state.labels[members] = np.take(pair, upper.astype(int))
+            state.sums[:, pair] = sums.reshape(GROUPS, 2, *sums.shape[1:])
+            state.weights[:, pair] = weights.reshape(GROUPS, 2, -1)
+
+    def _sum_sample(
+        self, state: State, frame: Frame, held: Observations, progress: Progress
+    ) -> None:
+        """Start a stage's sums from the sample's best poses."""
+        progress(0, 1)
+        sample = self._sample
+        unposed = frame.unpose(held, state.psi_deg[sample], state.origin_px[sample])
+        cells = self._group[sample] * self._classes + state.labels[sample]
+        sums, weights = sum_by_label(unposed, held, cells, GROUPS * self._classes)
+        state.sums = sums.reshape(GROUPS, self._classes, *sums.shape[1:])
+        state.weights = weights.reshape(GROUPS, self._classes, -1)

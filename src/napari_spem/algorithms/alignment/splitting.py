@@ -1,0 +1,33 @@
+"""Refilling classes that have all but emptied, by splitting those that hold several views."""
+
+import numpy as np
+
+from napari_spem.algorithms.alignment.observations import Frame, Observations
+from napari_spem.algorithms.fourier import gaussian_transfer
+
+_TOO_SMALL, _LARGE = 0.7, 1.25  # times the mean class
+_MOST_MEMBERS = 600  # that decide a split's direction
+
+
+def pairs_to_split(counts: np.ndarray) -> list[tuple[int, int]]:
+    """(small class, large class whose half it will take), the neediest first."""
+    order = np.argsort(counts, kind="stable").tolist()
+    return [
+        (small, large)
+        for small, large in zip(order, reversed(order), strict=True)
+        if counts[small] < _TOO_SMALL * counts.mean()
+        and counts[large] > max(_LARGE * counts.mean(), 3)
+    ]
+
+
+def upper_half(frame: Frame, unposed: np.ndarray, seen: Observations) -> np.ndarray:
+    """(n,) mask of a class's members, along the first principal component of their residuals."""
+    residuals = unposed - seen.weights[:, :, None] * (
+        unposed.sum(0) / (seen.weights.sum(0)[:, None] + 1e-20)
+    )
+    scale = gaussian_transfer(frame.rings.frequencies, 0.8) * np.sqrt(frame.noise)
+    images = frame.rings.harmonics_to_images(residuals * scale.astype(np.float32)[:, None])
+    flat = (images * frame.mask).reshape(len(images), -1)
+    some = flat[:_MOST_MEMBERS]
+    along = flat @ (np.linalg.eigh(some @ some.T)[1][:, -1] @ some)
+    return along > np.median(along)

@@ -1,0 +1,85 @@
+"""Ward's hierarchical ascendant classification (Sorzano et al., eqs. 18 to 21)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.cluster import hierarchy
+
+from napari_spem.algorithms.progress import Progress, silent
+
+_MOST_SUGGESTED = 50
+
+
+@dataclass(frozen=True)
+class Tree:
+    linkage: np.ndarray  # SciPy's (leaves - 1, 4), with aggregation indices as the heights
+    leaf_of: np.ndarray  # (n,) each point's leaf
+
+    def cut(self, classes: int) -> np.ndarray:
+        """(n,) labels from 0, in the dendrogram's order."""
+        # By the order of the merges, so that equal heights cannot give fewer classes.
+        order = np.arange(len(self.linkage), dtype=float)
+        labels = hierarchy.fcluster(
+            self.linkage, len(order) - classes + 0.5, "monocrit", monocrit=order
+        )
+        return labels[self.leaf_of] - 1
+
+    def suggested_classes(self) -> int:
+        """The cut under the last merge whose aggregation index stands well above the next."""
+        top = self.linkage[::-1, 2][: min(_MOST_SUGGESTED, len(self.linkage) // 2 + 1)]
+        falls = top[:-1] / np.maximum(top[1:], 1e-30)
+        return int(np.flatnonzero(falls >= min(falls.max(), 2))[-1]) + 2 if len(falls) else 1
+
+
+def ward_linkage(points: np.ndarray, sizes: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    """Merge (n, f) points that stand for `sizes` each, by nearest-neighbour chains.
+
+    Distances come from the centroids (21), so no matrix of them is stored.
+    """
+    count = len(points)
+    centroids, sizes = np.array(points.T, np.float32, order="C"), np.array(sizes, np.float32)
+    leaf, costs, merges = list(range(count)), np.empty(count, np.float32), []
+    chain: list[int] = []
+    for alive in range(count, 1, -1):
+        progress(count - alive, count)
+        while True:
+            chain = chain or [0]
+            _merge_costs(centroids, sizes, alive, chain[-1], costs)
+            nearest = int(costs[:alive].argmin())
+            if len(chain) > 1 and costs[chain[-2]] <= costs[nearest] * (1 + 1e-6):
+                break
+            chain.append(nearest)
+        merges.append((float(costs[chain[-2]]), leaf[chain[-1]], leaf[chain[-2]]))
+        kept, gone = sorted(chain[-2:])
+        total, last = sizes[kept] + sizes[gone], alive - 1
+        centroids[:, kept] += (centroids[:, gone] - centroids[:, kept]) * (sizes[gone] / total)
+        # The last cluster fills the gap, so the search stays contiguous.
+        sizes[kept], sizes[gone], leaf[gone] = total, sizes[last], leaf[last]
+        centroids[:, gone] = centroids[:, last]
+        chain = [gone if at == last else at for at in chain[:-2]]
+
+    sets, node = hierarchy.DisjointSet(range(count)), list(range(count))
+    rows: list[tuple[float, ...]] = []
+    for cost, first, second in sorted(merges, key=lambda merge: merge[0]):
+        children = node[sets[first]], node[sets[second]]
+        sets.merge(first, second)
+        node[sets[first]] = count + len(rows)
+        rows.append((*sorted(children), cost, sets.subset_size(first)))
+    return np.array(rows, float).reshape(-1, 4)
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+def _merge_costs(
+    centroids: np.ndarray, sizes: np.ndarray, alive: int, one: int, costs: np.ndarray
+) -> None:
+    for other in range(alive):
+        costs[other] = 0
+    for feature in range(len(centroids)):
+        row, own = centroids[feature], centroids[feature, one]
+        for other in range(alive):
+            costs[other] += (row[other] - own) * (row[other] - own)
+    size = sizes[one]
+    for other in range(alive):
+        costs[other] *= size * sizes[other] / (size + sizes[other])
+    costs[one] = np.inf

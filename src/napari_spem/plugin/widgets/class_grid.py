@@ -1,0 +1,59 @@
+"""Class averages that a person keeps or rejects with a click."""
+
+import numpy as np
+from qtpy.QtCore import QSize, Qt, Signal
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem
+
+from napari_spem.plugin.widgets.thumbnails import to_pixmap
+
+_WIDTH_PX = 280
+_COLUMNS = 4
+
+
+class ClassGrid(QListWidget):
+    toggled = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setViewMode(QListView.ViewMode.IconMode)
+        self.setMovement(QListView.Movement.Static)
+        self.setSelectionMode(QListView.SelectionMode.NoSelection)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setToolTip("Click a class to reject it, or to keep it again.")
+        self.itemClicked.connect(lambda item: self.toggle(self.row(item)))
+        self.images, self.kept = np.empty((0, 1, 1)), np.empty(0, bool)
+        self._captions: list[str] = []
+        self.hide()
+
+    def show_classes(
+        self, images: np.ndarray, captions: list[str], columns: int | None = None
+    ) -> None:
+        """All are kept at first. `columns` lays a self-organising map out as its own grid."""
+        self.images, self._captions, self.kept = images, captions, np.ones(len(images), bool)
+        columns = columns or min(_COLUMNS, len(images))
+        side, rows = _WIDTH_PX // columns, -(-len(images) // columns)
+        self.setIconSize(QSize(side - 4, side - 4))
+        self.setGridSize(QSize(side, side + 18))
+        self.setFixedSize(columns * side + 22, min(rows * (side + 18) + 8, 400))
+        while self.count() > len(images):
+            self.takeItem(self.count() - 1)
+        while self.count() < len(images):
+            self.addItem(QListWidgetItem())
+        for index in range(len(images)):
+            self._draw(index)
+        self.show()
+
+    def toggle(self, index: int) -> None:
+        self.kept[index] = not self.kept[index]
+        self._draw(index)
+        self.toggled.emit()
+
+    def _draw(self, index: int) -> None:
+        image, item = self.images[index], self.item(index)
+        grey = (image - image.min()) / (np.ptp(image) or 1)
+        item.setIcon(
+            QIcon(to_pixmap(grey if self.kept[index] else grey / 4, self.iconSize().width()))
+        )
+        item.setText(self._captions[index] if self.kept[index] else "rejected")
+        item.setToolTip(f"Class {index + 1}: {self._captions[index]}")

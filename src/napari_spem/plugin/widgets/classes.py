@@ -1,0 +1,106 @@
+"""What the widgets that make classes share: their input, the choice of classes, and its uses."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import FileEdit
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QFileDialog, QLabel
+
+from napari_spem.data import Particles, Stack
+from napari_spem.errors import InputError
+from napari_spem.io.images import write_image
+from napari_spem.io.particles import with_paths_from_here, write_particle_table
+from napari_spem.plugin.selection import SelectionMarks
+from napari_spem.plugin.widgets.class_grid import ClassGrid
+from napari_spem.plugin.widgets.step import StepWidget
+from napari_spem.steps.parameters import Parameters
+from napari_spem.steps.stacks import Classes
+
+
+class ClassesWidget(StepWidget):
+    def __init__(self, viewer: Any, model: type[Parameters], verb: str) -> None:
+        super().__init__(viewer, model, verb)
+        self.file = FileEdit(
+            filter="*.star *.mrcs *.mrc", tooltip="A particles STAR file, or a bare stack"
+        )
+        self.inputs.addRow("Particles", self.file.native)
+        self.form.set_hint("pixel_size", "from the file")
+        self.result: Classes | None = None
+        self.selected: np.ndarray | None = None  # particles chosen otherwise than by class
+        self.grid, self.summary, self.marks = ClassGrid(), QLabel(), SelectionMarks(viewer)
+        self.displays.addWidget(self.grid)
+        self.displays.addWidget(self.summary)
+        self.save = self.add_button("Save kept particles…", self._save)
+        self.to_picker = self.add_button("Pick with the kept classes", self._use_as_templates)
+        self._scratch = tempfile.TemporaryDirectory(prefix="napari-spem-")
+        self.grid.toggled.connect(self.show_choice)
+        # Not at once: napari is still adding the micrograph when it announces it.
+        self._later = QTimer(self, singleShot=True)
+        self._later.timeout.connect(self.show_choice)
+        viewer.layers.events.inserted.connect(self._mark_new_micrograph)
+        self.show_choice()
+
+    @property
+    def path(self) -> Path:
+        if not self.file.line_edit.value.strip():
+            raise InputError("choose a particles file first")
+        return Path(self.file.value)
+
+    @property
+    def kept(self) -> np.ndarray:
+        """(n,) mask. Class 0, of a run stopped early, is never kept."""
+        assert self.result
+        by_class = np.r_[False, self.grid.kept][self.result.labels]
+        return by_class if self.selected is None else by_class & self.selected
+
+    def show_result(self, result: Classes, columns: int | None = None) -> None:
+        self.result, table = result, result.table
+        captions = [
+            f"{count}, {resolution:.0f} Å" if np.isfinite(resolution) else str(count)
+            for count, resolution in zip(
+                table.spemParticleCount, table.rlnEstimatedResolution, strict=True
+            )
+        ]
+        self.grid.show_classes(np.asarray(result.averages.pixels), captions, columns)
+        self.show_choice()
+
+    def show_choice(self) -> None:
+        for widget in self.summary, self.save, self.to_picker:
+            widget.setVisible(self.result is not None)
+        if self.result:
+            self.summary.setText(f"{self.kept.sum():,} of {len(self.kept):,} particles kept")
+            self.marks.show(self.result.particles, self.kept)
+
+    def kept_particles(self) -> Particles:
+        assert self.result
+        particles = with_paths_from_here(self.result.particles)
+        return replace(particles, table=particles.table[self.kept])
+
+    def _mark_new_micrograph(self, event: Any) -> None:
+        if self.result and hasattr(event.value, "contrast_limits"):
+            self._later.start(0)
+
+    def _save(self) -> None:
+        path, _ = QFileDialog.getSaveFileName(self, "Save particles", "kept.star", "STAR (*.star)")
+        if path:
+            write_particle_table(Path(path), self.kept_particles())
+            self.status.setText(f"Saved {self.kept.sum():,} particles to {path}")
+
+    def _use_as_templates(self) -> None:
+        assert self.result
+        averages, path = self.result.averages, Path(self._scratch.name, "kept_classes.mrcs")
+        if not self.grid.kept.any():
+            raise InputError("keep at least one class")
+        write_image(path, Stack(averages.pixels[self.grid.kept], averages.pixel_size))
+        dock, picker = self.viewer.window.add_plugin_dock_widget(
+            "napari-spem", "Pick particles", tabify=True
+        )
+        picker.form.set_values(
+            method="templates", templates=path, diameter=self.form.fields["diameter"].value
+        )
+        picker.form.more.setChecked(True)
+        dock.raise_()
