@@ -11,6 +11,7 @@ from napari_spem.algorithms.fourier import centred_axis, gaussian_transfer
 from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.progress import Progress, silent
 
+_CLASSES_PER_BLOCK = 5
 _RESOLVED = 0.5  # ring correlation; not 0.143, because both halves were aligned together
 
 
@@ -25,8 +26,13 @@ def make_references(
     frame: Frame, sums: np.ndarray, weights: np.ndarray, least_gain: float = 0
 ) -> np.ndarray:
     """Harmonics of masked averages, each ring scaled by the share of it that is not noise."""
-    averages = frame.rings.harmonics_to_images(_divide(sums, weights))
-    masked = frame.rings.images_to_harmonics(averages * frame.mask)
+    rings = frame.rings
+
+    def mask(averages: np.ndarray) -> np.ndarray:
+        return rings.images_to_harmonics(rings.harmonics_to_images(averages) * frame.mask)
+
+    blocks = np.array_split(_divide(sums, weights), -(-len(sums) // _CLASSES_PER_BLOCK))
+    masked = np.concatenate(list(parallel_map(mask, blocks)))
     power = ndimage.uniform_filter1d((np.abs(masked) ** 2).sum(2) * weights / frame.freedom, 3, 1)
     return masked * np.maximum(1 - 1 / np.maximum(power, 1e-9), least_gain)[:, :, None]
 

@@ -276,10 +276,15 @@ class Classifier:
         self, state: State, frame: Frame, held: Observations, progress: Progress
     ) -> None:
         """Start a stage's sums from the sample's best poses."""
+
+        def add(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            members, seen = self._sample[rows], held[rows]
+            unposed = frame.unpose(seen, state.psi_deg[members], state.origin_px[members])
+            cells = self._group[members] * self._classes + state.labels[members]
+            return sum_by_label(unposed, seen, cells, GROUPS * self._classes)
+
         progress(0, 1)
-        sample = self._sample
-        unposed = frame.unpose(held, state.psi_deg[sample], state.origin_px[sample])
-        cells = self._group[sample] * self._classes + state.labels[sample]
-        sums, weights = sum_by_label(unposed, held, cells, GROUPS * self._classes)
+        blocks = np.array_split(np.arange(len(self._sample)), 8)
+        sums, weights = (np.sum(part, 0) for part in zip(*parallel_map(add, blocks), strict=True))
         state.sums = sums.reshape(GROUPS, self._classes, *sums.shape[1:])
         state.weights = weights.reshape(GROUPS, self._classes, -1)

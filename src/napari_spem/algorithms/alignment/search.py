@@ -7,8 +7,9 @@ from scipy import sparse
 
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.interpolation import parabola_offset
+from napari_spem.algorithms.parallel import parallel_map
 
-_IMAGES_PER_TILE, _CELLS_PER_TILE = 32, 96  # their products stay in the cache
+_IMAGES_PER_TILE, _CELLS_PER_TILE = 64, 96  # their products stay in the cache
 _TERMS_PER_SUM = 256
 
 
@@ -50,15 +51,24 @@ class Search:
     def __init__(self, rings: Rings, references: np.ndarray, shifts_px: np.ndarray) -> None:
         self._rings, self._shifts_px, self._count = rings, shifts_px, len(references)
         self._unshift = rings.shift_phases(shifts_px)
-        shifted = rings.harmonics_to_samples(references)[:, None] * self._unshift.conj()
-        cells = rings.samples_to_harmonics(shifted).reshape(-1, *references.shape[1:])
-        self._cells = cells
-        # Real matrices, (harmonic, part, 2 * ring, cell), for image * conj(reference).
-        self._tiles = []
-        for tile in np.array_split(cells, -(-len(cells) // _CELLS_PER_TILE)):
-            parts = np.stack([tile, tile * np.complex64(1j)]).view(np.float32)
+        samples, cells = (
+            rings.harmonics_to_samples(references),
+            np.arange(len(references) * len(shifts_px)),
+        )
+
+        def make_tile(tile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            reference, shift = np.divmod(tile, len(shifts_px))
+            shifted = rings.samples_to_harmonics(samples[reference] * self._unshift[shift].conj())
+            # Real matrices, (harmonic, part, 2 * ring, cell), for image * conj(reference).
+            parts = np.stack([shifted, shifted * np.complex64(1j)]).view(np.float32)
             parts = parts.reshape(*parts.shape[:3], -1, 2).transpose(3, 0, 2, 4, 1)
-            self._tiles.append(parts.reshape(len(parts), 2, -1, len(tile)))
+            return shifted, parts.reshape(len(parts), 2, -1, len(tile))
+
+        tiles = list(
+            parallel_map(make_tile, np.array_split(cells, -(-len(cells) // _CELLS_PER_TILE)))
+        )
+        self._cells = np.concatenate([shifted for shifted, _ in tiles])
+        self._tiles = [matrices for _, matrices in tiles]
         turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)
         self._to_angles = np.ascontiguousarray(turns[:, 0].view(np.float32))
 
