@@ -167,6 +167,12 @@ class Particles:
         """That of the first optics group."""
         return float(self.optics["rlnImagePixelSize"].iloc[0])
 
+    def with_pixel_size(self, pixel_size: float | None) -> "Particles":
+        """Every optics group at that size; None leaves them as they are."""
+        if not pixel_size:
+            return self
+        return replace(self, optics=self.optics.assign(rlnImagePixelSize=pixel_size))
+
     @property
     def rows(self) -> pd.DataFrame:
         """`table`, with the columns of each row's optics group."""

@@ -12,8 +12,14 @@ from napari_spem.algorithms.resampling import without_bad_pixels
 from napari_spem.data import DerivedImages, Micrograph, Particles
 from napari_spem.errors import InputError
 from napari_spem.steps.optics import correction_columns, correction_of, ctf_of_rows
-from napari_spem.steps.parameters import Parameters, PixelSize, Seed, known_pixel_size, option
-from napari_spem.tables import numbers
+from napari_spem.steps.parameters import (
+    Parameters,
+    PixelSize,
+    Seed,
+    known_pixel_size,
+    known_pixel_sizes,
+    option,
+)
 
 
 class CorrectParameters(Parameters):
@@ -52,17 +58,10 @@ def correct_micrograph(micrograph: Micrograph, parameters: CorrectParameters) ->
 
 def correct_particles(particles: Particles, parameters: CorrectParameters) -> Particles:
     """Each by its own CTF and pixel size. Images are corrected as they are read."""
-    if parameters.pixel_size:
-        particles = replace(
-            particles, optics=particles.optics.assign(rlnImagePixelSize=parameters.pixel_size)
-        )
+    particles = particles.with_pixel_size(parameters.pixel_size)
     rows = particles.rows
     ctf = _uncorrected_ctf(rows, particles.name)
-    pixel_sizes = numbers(rows, "rlnImagePixelSize", particles.name)[:, None, None]
-    if not (pixel_sizes > 0).all():
-        raise InputError(
-            f"{particles.name}: the pixel size is unknown; give it in Å (--pixel-size)"
-        )
+    pixel_sizes = known_pixel_sizes(rows, particles.name)[:, None, None]
 
     def correct(images: np.ndarray, indices: Any) -> np.ndarray:
         own = ctf.select(indices)

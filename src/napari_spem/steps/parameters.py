@@ -3,10 +3,15 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from napari_spem.data import Image
 from napari_spem.errors import InputError
+from napari_spem.tables import numbers
+
+UNKNOWN_PIXEL_SIZE = "the pixel size is unknown; give it in Å (--pixel-size)"
 
 
 def option(
@@ -64,4 +69,12 @@ def known_pixel_size(image: Image, given: float | None) -> float:
     """The size that the person gave, or else the image's own. It is never guessed."""
     if size := given or image.pixel_size:
         return size
-    raise InputError(f"{image.name}: the pixel size is unknown; give it in Å (--pixel-size)")
+    raise InputError(f"{image.name}: {UNKNOWN_PIXEL_SIZE}")
+
+
+def known_pixel_sizes(rows: pd.DataFrame, source: str) -> np.ndarray:
+    """(n,) of particles' rows that carry their optics."""
+    sizes = numbers(rows, "rlnImagePixelSize", source)
+    if not (sizes > 0).all():
+        raise InputError(f"{source}: {UNKNOWN_PIXEL_SIZE}")
+    return sizes

@@ -9,7 +9,7 @@ import pandas as pd
 from napari_spem.algorithms.picking.agreement import pair_points
 from napari_spem.data import UNKNOWN_VIEW, Picks
 from napari_spem.errors import InputError
-from napari_spem.steps.parameters import Diameter, Parameters, PixelSize, option
+from napari_spem.steps.parameters import UNKNOWN_PIXEL_SIZE, Diameter, Parameters, PixelSize, option
 
 AMBIGUOUS_VIEW = "ambiguous"
 _HEADINGS = {"centre_error": "centre error, Å", "angle_error": "angle error, °", "f1": "F1"}
@@ -46,7 +46,7 @@ def _pair(picks: Picks, reference: Picks, parameters: ScoreParameters) -> pd.Dat
     """A row for each hit, false pick and miss."""
     pixel_size = parameters.pixel_size or picks.pixel_size or reference.pixel_size
     if pixel_size is None and len(picks) and len(reference):
-        raise InputError("the pixel size is unknown; give it in Å (--pixel-size)")
+        raise InputError(UNKNOWN_PIXEL_SIZE)
     pixel_size = pixel_size or 1.0  # one side is empty, so no distance is measured
     reach_px = parameters.tolerance * parameters.diameter / pixel_size
     found, true = pair_points(picks.xy, reference.xy, reach_px).T

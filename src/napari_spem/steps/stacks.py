@@ -11,7 +11,7 @@ from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.data import ORIGIN_LABELS, Particles, Stack
 from napari_spem.errors import InputError
 from napari_spem.steps.optics import correction_of, ctf_of_rows
-from napari_spem.steps.parameters import Diameter, Parameters, PixelSize, Seed
+from napari_spem.steps.parameters import Diameter, Parameters, PixelSize, Seed, known_pixel_sizes
 from napari_spem.tables import numbers
 
 MOST_CLASSES = 400
@@ -42,15 +42,10 @@ class Posed:
     """Particles that were checked for a step, with the poses that they came with."""
 
     def __init__(self, particles: Particles, parameters: StackParameters, classes: int) -> None:
-        if parameters.pixel_size:
-            particles = replace(
-                particles, optics=particles.optics.assign(rlnImagePixelSize=parameters.pixel_size)
-            )
+        particles = particles.with_pixel_size(parameters.pixel_size)
         self.particles, name, rows = particles, particles.name, particles.rows
-        sizes = numbers(rows, "rlnImagePixelSize", name)
+        sizes = known_pixel_sizes(rows, name)
         self.pixel_size, box = float(sizes[0]), particles.images.shape[-1]
-        if self.pixel_size <= 0:
-            raise InputError(f"{name}: the pixel size is unknown; give it in Å (--pixel-size)")
         if np.ptp(sizes) > 0.01 * self.pixel_size:
             raise InputError(
                 f"{name}: mixes pixels of {sizes.min():g} and {sizes.max():g} Å; "

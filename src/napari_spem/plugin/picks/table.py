@@ -1,8 +1,7 @@
 """One micrograph's candidates, a threshold, and a person's edits, with undo. No napari here."""
 
 from collections import deque
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -56,23 +55,18 @@ class PickTable:
     def can_redo(self) -> bool:
         return bool(self._redo)
 
-    def edit(
-        self,
-        deleted: Any = (),
-        changed: pd.DataFrame | None = None,
-        added: pd.DataFrame | None = None,
-    ) -> None:
+    def edit(self, deleted: Iterable[int], changed: pd.DataFrame, added: pd.DataFrame) -> None:
         """One step of undo. Rows given as `x` and `y` alone are then outlined afresh."""
         self._remember()
         rows = self._rows
         parts = [rows]
         rows.loc[list(deleted), "deleted"] = True
-        if changed is not None and len(changed):
+        if len(changed):
             old = rows.loc[changed.index]
             parts.append(self._new_rows(old[~old.by_hand]).assign(deleted=True))
             rows.loc[changed.index, changed.columns] = changed
             rows.loc[changed.index, ["by_hand", "needs_outline"]] = True, "view" not in changed
-        if added is not None and len(added):
+        if len(added):
             new = self._new_rows(Picks.from_columns(added, None).table)
             parts.append(new.assign(by_hand=True, needs_outline="view" not in added))
         self._rows = pd.concat(parts)
@@ -122,8 +116,7 @@ class PickTable:
         self._redo.clear()
         self._rows = self._rows.copy()
 
-    def _new_rows(self, table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
-        rows = pd.DataFrame(table)
+    def _new_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         first, self._next_id = self._next_id, self._next_id + len(rows)
         by_hand = rows.by_hand.to_numpy() > 0 if "by_hand" in rows else False
         rows = rows.assign(by_hand=by_hand, deleted=False, needs_outline=False)
