@@ -28,9 +28,9 @@ from napari_spem.steps import extract as _extract
 from napari_spem.steps import pick as _pick
 from napari_spem.steps import score as _score
 from napari_spem.steps import segment as _segment
+from napari_spem.steps.classes import Classes
 from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters, Run2d
 from napari_spem.steps.simulate import SimulatedMicrograph, SimulateParameters
-from napari_spem.steps.stacks import Classes
 
 ParticlesLike = Particles | str | PathLike[str]
 MicrographLike = Micrograph | np.ndarray | str | PathLike[str]

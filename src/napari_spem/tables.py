@@ -39,7 +39,10 @@ def numbers(
         return np.full(len(table), float(default))
     if label not in table:
         raise InputError(f"{source}: has no column {label}")
-    values = pd.to_numeric(table[label], errors="coerce").to_numpy(float)
+    try:
+        values = table[label].to_numpy(float, copy=True)
+    except (ValueError, TypeError):  # only to find the row
+        values = pd.to_numeric(table[label], errors="coerce").to_numpy(float)
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         value = table[label].iloc[bad[0]]
         raise InputError(f"{source}: {label} in row {bad[0] + 1} is {value!r}, not a number")

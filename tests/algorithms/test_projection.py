@@ -18,8 +18,8 @@ def correlations(first, second):
 
 def test_poses_and_ctf_match_relion_project():
     poses = RELION["poses"]
-    projector = Projector(phantoms.beads_to_volume(phantoms.asymmetric_beads(), 48, 7), 7)
-    images = projector.project(euler_to_matrices(poses[:, :3]), poses[:, 3:5], 48, 7)
+    projector = Projector.of(phantoms.beads_to_volume(phantoms.asymmetric_beads(), 48, 7))
+    images = projector.project(euler_to_matrices(poses[:, :3]), poses[:, 3:5] / 7, 48)
     assert min(correlations(images, RELION["projections"])) > 0.9995
     u, v, angle, phase = poses[:, 5:].T[:, :, None, None]
     passed = apply_ctf(images, Ctf(u, v, angle, 200, 2.7, 0.1, phase), 7)
@@ -30,8 +30,8 @@ def test_poses_and_ctf_match_relion_project():
 def test_projections_equal_the_integral_through_gaussian_beads(map_box, box, pixel_size):
     beads, rng = phantoms.asymmetric_beads(), np.random.default_rng(box)
     matrices, origins = euler_to_matrices(random_angles(4, rng)), rng.normal(0, 8, (4, 2))
-    projector = Projector(phantoms.beads_to_volume(beads, map_box, 7), 7)
-    images = 7 * projector.project(matrices, origins, box, pixel_size)
+    projector = Projector.of(phantoms.beads_to_volume(beads, map_box, 7))
+    images = 7 * projector.project(matrices, origins / pixel_size, box, 7 / pixel_size)
     for image, matrix, origin in zip(images, matrices, origins, strict=True):
         exact = phantoms.beads_to_projection(beads @ matrix.T - [*origin, 0], box, pixel_size)
         assert np.abs(image - exact).max() < 0.02 * exact.max()

@@ -33,6 +33,33 @@ def gaussian_transfer(frequency: np.ndarray, sigma_px: float) -> np.ndarray:
     return np.exp(np.float32(-2 * (np.pi * sigma_px) ** 2) * frequency**2)
 
 
+def unit_phases(radians: np.ndarray) -> np.ndarray:
+    """`exp(i radians)` in complex64, several times faster than the complex exponential."""
+    phases = np.empty(radians.shape, np.complex64)
+    phases.real, phases.imag = np.cos(radians), np.sin(radians)
+    return phases
+
+
+def zoom_about_centre(
+    array: np.ndarray, zoom: float, size: int, dimensions: int | None = None
+) -> np.ndarray:
+    """The last `dimensions` axes at `zoom` pixels to one, cropped or padded with zeros to `size`.
+
+    It is a Fourier resampling, so it keeps the level and all that both grids can hold.
+    """
+    array = np.asarray(array, np.float32)
+    for _ in range(dimensions := dimensions or array.ndim):
+        old, new = centred_axis(array.shape[-1]), centred_axis(size) / zoom
+        cycles = np.arange(1, np.ceil(len(old) * min(zoom, 1) / 2))[:, None] / len(old)
+        waves = [np.exp(2j * np.pi * cycles * positions) for positions in (old, new)]
+        matrix = (1 + 2 * (waves[0].conj().T @ waves[1]).real) / len(old)
+        matrix *= (new > old[0] - 0.5) & (new < old[-1] + 0.5)
+        if zoom == 1:
+            matrix = old[:, None] == new
+        array = np.moveaxis(array @ matrix.astype(np.float32), -1, -dimensions)
+    return np.ascontiguousarray(array)
+
+
 def cosine_axis(size: int) -> np.ndarray:
     """The frequency of each coefficient of a cosine transform, in cycles per pixel."""
     return np.arange(size, dtype=np.float32) / (2 * size)

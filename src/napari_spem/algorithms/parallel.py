@@ -60,6 +60,11 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
             yield running.popleft().result()
 
 
+def parallel_each(function: Callable[[Item], object], items: Iterable[Item]) -> None:
+    """For work that fills an array, in parts that do not overlap."""
+    deque(parallel_map(function, items), maxlen=0)
+
+
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController()

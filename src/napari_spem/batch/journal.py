@@ -8,6 +8,7 @@ from enum import Enum, auto
 from importlib.metadata import version
 from pathlib import Path
 
+from napari_spem.errors import InputError
 from napari_spem.io.files import naming_errors
 from napari_spem.steps.parameters import Parameters
 
@@ -35,6 +36,8 @@ class Journal:
     """One line is appended before each file takes its name, so a kill at any moment is safe."""
 
     def __init__(self, folder: Path) -> None:
+        if folder.is_file():
+            raise InputError(f"{folder}: the output must be a folder, and this is a file")
         self.folder, self._path = folder, folder / JOURNAL_NAME
         self._jobs: dict[str, dict[str, str]] = {}  # file -> content digest -> job, latest last
         self._version = version("napari-spem")
@@ -53,6 +56,15 @@ class Journal:
         if made_by is not None:
             return State.FINISHED if made_by == job else State.TO_DO
         return State.FINISHED if list(jobs.values())[-1:] == [job] else State.NOT_OURS
+
+    def replaceable(self, name: str, job: str) -> State:
+        """`state`, for a file that is about to be written."""
+        if (state := self.state(name, job)) is State.NOT_OURS:
+            raise InputError(
+                f"{self.folder / name}: kept, because it was edited or made elsewhere; "
+                "delete it or choose another output folder"
+            )
+        return state
 
     def adopt(self, name: str, scratch: Path, job: str) -> None:
         """Record a finished scratch file, and give it its name."""

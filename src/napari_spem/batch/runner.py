@@ -39,12 +39,10 @@ class Run:
         job_of: Callable[[Source], str],
         index: str | None = None,
     ) -> None:
-        if out.is_file():
-            raise InputError(f"{out}: the output must be a folder, and this is a file")
         self.report, self._journal = Report(), Journal(out)
         self._naming, self._index = naming, index
         if index:
-            self._state(index, "any")
+            self._journal.replaceable(index, "any")
         self.to_do: dict[Source, str] = {}
         self._finished: set[Source] = set()
         self._sources = list(sources)
@@ -86,17 +84,11 @@ class Run:
                     future.cancel()
         return self.report
 
-    def withdraw(self) -> None:
-        """Remove the stale files that are to be made again, before what they refer to changes."""
-        for source, job in self.to_do.items():
-            if self._is_needed(source, job):
-                self.path_of(source).unlink(missing_ok=True)
-
     def summarise(self, name: str, write: Callable[[Path], None]) -> None:
         """Write a file about the whole run, which is cheap enough to write every time."""
         scratch = scratch_for(self._journal.folder / name)
         try:
-            self._state(name, "any")
+            self._journal.replaceable(name, "any")
             write(scratch)
             self._journal.adopt(name, scratch, "summary")
         except InputError as error:
@@ -128,16 +120,7 @@ class Run:
         target = self.path_of(source)
         if target.exists() and target.samefile(source.path):
             raise InputError(f"{target}: is the input too; choose another output folder")
-        if self._state(self._name_of(source), job) is State.FINISHED:
+        if self._journal.replaceable(self._name_of(source), job) is State.FINISHED:
             self.report.skipped += 1
             self._finished.add(source)
         return source not in self._finished
-
-    def _state(self, name: str, job: str) -> State:
-        state = self._journal.state(name, job)
-        if state is State.NOT_OURS:
-            raise InputError(
-                f"{self._journal.folder / name}: kept, because it was edited or made elsewhere; "
-                "delete it or choose another output folder"
-            )
-        return state

@@ -1,5 +1,6 @@
 """The `spem` command. Each verb is imported only when it runs, which keeps `--help` quick."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -21,7 +22,22 @@ _COMMANDS = {
     "align2d": ("classification:align2d", "Align particles of one view to their average."),
     "classify2d": ("classification:classify2d", "Sort particles into aligned class averages."),
     "cluster": ("classification:cluster", "Group particles that are already aligned."),
+    "initial-model": ("maps:initial_model", "Find a first map from particles alone."),
+    "refine": ("maps:refine", "Refine a map and its particles' poses together."),
+    "assign": ("maps:assign", "Find each particle's pose against a map."),
+    "reconstruct": ("maps:reconstruct", "Make a map from particles that have poses."),
+    "compare": ("maps:compare", "Measure maps against a known one."),
 }
+
+
+def start() -> int:
+    """The installed command. Libraries make so many objects that looking through them for garbage,
+    while they load and again at exit, would take a third of a second."""
+    gc.set_threshold(100_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

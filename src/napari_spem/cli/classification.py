@@ -1,17 +1,12 @@
 """`spem align2d`, `spem classify2d` and `spem cluster`."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 from napari_spem.batch.classification import classify_file, cluster_file
-from napari_spem.cli.running import FLATTENED, Out, Threads, run_and_report
+from napari_spem.cli.running import FLATTENED, Out, ParticlesPath, Threads, run_and_report
 from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters
 from napari_spem.steps.cluster import ClusterParameters
-
-ParticlesPath = Annotated[Path, Parameter(help="A particles STAR file, or a bare stack.")]
 
 
 def align2d(

@@ -3,12 +3,11 @@
 from functools import partial
 from typing import Annotated
 
-from cyclopts import Parameter
-
 from napari_spem.batch.picking import paired_picks, pick_files, segment_files
 from napari_spem.batch.runner import Report
 from napari_spem.cli.running import (
     FLATTENED,
+    Json,
     Micrographs,
     Out,
     PicksPath,
@@ -53,7 +52,7 @@ def score(
     /,
     *,
     parameters: Annotated[ScoreParameters, FLATTENED],
-    json: Annotated[bool, Parameter(help="Print JSON instead of a table.", negative=())] = False,
+    json: Json = False,
 ) -> int:
     report = Report()
     if pairs := paired_picks(picks, reference, report):

@@ -18,6 +18,8 @@ Micrographs = Annotated[
     list[Path], Parameter(help="Files, folders (searched recursively) or a micrographs STAR file.")
 ]
 PicksPath = Annotated[Path, Parameter(help="A folder of `<name>.star` files, or one such file.")]
+ParticlesPath = Annotated[Path, Parameter(help="A particles STAR file, or a bare stack.")]
+Json = Annotated[bool, Parameter(help="Print JSON instead of a table.", negative=())]
 Out = Annotated[Path, Parameter(help="The folder for the results.")]
 Threads = Annotated[
     int | None, Parameter(help="Cores to use; all if unset.", validator=validators.Number(gte=1))

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import mmap
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +43,9 @@ class MrcPixels:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        return np.array(self._mapped()[key], self.dtype)
+        part = self._mapped()[key]
+        # Indexing by an array has copied it already.
+        return np.array(part, self.dtype, copy=None if isinstance(key, np.ndarray) else True)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """All of it: without `copy`, a read-only memory map where the type allows one."""
@@ -55,9 +58,8 @@ class MrcPixels:
         else:
             with _reading(self.path):
                 _check_length(header, self.path.stat().st_size)
-                data = np.memmap(
-                    self.path, header.dtype, "r", header.data_offset, header.packed_shape
-                )
+                with self.path.open("rb") as file:
+                    data = _as_array(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), header)
         if header.four_bit:
             nibbles = np.stack([data & 15, data >> 4], -1)
             data = nibbles.reshape(*data.shape[:2], -1)[..., : header.stored_shape[2]]
@@ -71,8 +73,12 @@ class MrcPixels:
             while len(raw) < header.file_bytes and (piece := stream.read(2**24)):
                 raw += piece
             _check_length(header, len(raw))
-        data = np.frombuffer(raw, header.dtype, prod(header.packed_shape), header.data_offset)
-        return data.reshape(header.packed_shape)
+        return _as_array(raw, header)
+
+
+def _as_array(raw: Any, header: MrcHeader) -> np.ndarray:
+    data = np.frombuffer(raw, header.dtype, prod(header.packed_shape), header.data_offset)
+    return data.reshape(header.packed_shape)
 
 
 def read_mrc(path: Path) -> Image:

@@ -1,5 +1,6 @@
 """Particles as RELION keeps them: a STAR file that points into stacks."""
 
+import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,8 @@ from napari_spem.io.mrc import MRC_SUFFIXES, write_mrc
 from napari_spem.io.star import find_block, read_star, write_star
 from napari_spem.tables import numbers, split_optics
 
+_IMAGE_NAME = re.compile(r"^(?:(\d{1,9})@)?(.*)$", re.MULTILINE)
+
 
 class StackedImages:
     """(n, box, box) images that lie in several stacks, read only when they are indexed."""
@@ -30,9 +33,12 @@ class StackedImages:
     def __getitem__(self, key: Any) -> np.ndarray:
         """One image, or several by a slice, indices or a mask."""
         stack_of, index_in = np.atleast_1d(self._stack_of[key], self._index_in[key])
-        images = np.empty((len(stack_of), *self.shape[1:]), np.float32)
-        for stack in np.unique(stack_of):
-            images[stack_of == stack] = self.stacks[stack].pixels[index_in[stack_of == stack]]
+        if len(used := np.unique(stack_of)) == 1:
+            images = np.asarray(self.stacks[used[0]].pixels[index_in], np.float32)
+        else:
+            images = np.empty((len(stack_of), *self.shape[1:]), np.float32)
+            for stack in used:
+                images[stack_of == stack] = self.stacks[stack].pixels[index_in[stack_of == stack]]
         return images[0] if np.isscalar(key) else images
 
     def names(self) -> list[str]:
@@ -116,9 +122,9 @@ def image_names(stack: Path, count: int) -> list[str]:
 
 
 def _open_images(names: pd.Series, star: Path) -> StackedImages:
-    parts = names.str.extract(r"^(?:(\d{1,9})@)?(.*)$")
-    stack_of, files = pd.factorize(parts[1])
-    index_in = parts[0].fillna("1").astype(int).to_numpy() - 1
+    parts = _IMAGE_NAME.findall("\n".join(names.str.replace("\n", " ")))
+    stack_of, files = pd.factorize(np.array([file for _, file in parts], object))
+    index_in = np.array([int(number or 1) for number, _ in parts]) - 1
     paths = [locate(file, star) for file in files]
     if missing := [path for path in paths if not path.exists()]:
         others = f" and {len(missing) - 1:,} more" if missing[1:] else ""

@@ -13,8 +13,9 @@ from napari_spem.algorithms.clustering.fuzzy import fuzzy_cmeans
 from napari_spem.algorithms.clustering.ward import Tree, ward_linkage
 from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.data import Particles
+from napari_spem.steps.classes import MOST_CLASSES, Classes, make_classes, to_classify
 from napari_spem.steps.parameters import option
-from napari_spem.steps.stacks import MOST_CLASSES, Classes, Posed, StackParameters
+from napari_spem.steps.stacks import Posed, StackParameters
 
 _ON_A_GRID = "method=som|fuzzy-som|kerdensom"
 _MOST_WARD_LEAVES, _DEFAULT_FIRST_STAGE = 50_000, 1000
@@ -98,7 +99,7 @@ class Clustering:
     tree: Tree | None
 
     def classes(self, progress: Progress = silent) -> Classes:
-        return self.posed.classes(self.labels, self.class_count, progress=progress)
+        return make_classes(self.posed, self.labels, self.class_count, progress=progress)
 
 
 def run(
@@ -106,7 +107,7 @@ def run(
 ) -> Clustering:
     """By the psi and origins that the particles have."""
     count = parameters.rows * parameters.columns if parameters.on_a_grid else parameters.classes
-    posed = Posed(particles, parameters, count or 1)
+    posed = to_classify(particles, parameters, count or 1)
     frame, rng = Frame(posed.source, msa.MAX_FREQUENCY), np.random.default_rng(parameters.seed)
     components = msa.analyse(
         frame, posed.psi_deg, posed.origin_px, parameters.components, part_of(progress, 0, 0.6)

@@ -66,7 +66,7 @@ def average_classes(
 
     sums = np.zeros((2 * class_count, *frame.rings.kx.shape), np.complex64)
     weights = np.zeros(sums.shape[:2], np.float32)
-    blocks = frame.blocks(np.flatnonzero(labels >= 0))
+    blocks = frame.source.blocks(np.flatnonzero(labels >= 0))
     for done, (halves, block_sums, block_weights) in enumerate(parallel_map(add, blocks)):
         progress(done, len(blocks))
         sums[halves] += block_sums

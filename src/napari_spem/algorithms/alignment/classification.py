@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_spem.algorithms.alignment.averages import centres_of_mass, make_references, sum_by_label
-from napari_spem.algorithms.alignment.observations import Frame, Observations, ParticleSource
+from napari_spem.algorithms.alignment.observations import Frame, Observations
 from napari_spem.algorithms.alignment.search import Expectation, Search, shift_grid, to_image_frame
+from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
 from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.algorithms.progress import Progress, part_of, silent
 
 GROUPS = 4
 _IMAGES_PER_TASK = 250
@@ -67,7 +68,6 @@ class State:
 class Iteration:
     state: State
     references: np.ndarray  # (classes, working box, working box), to look at
-    share_done: float
 
 
 @dataclass(frozen=True)
@@ -146,13 +146,14 @@ class Classifier:
             held = frame.observe(self._sample)  # it stays in memory; all the particles may not fit
             while state.stage == number:
                 state = deepcopy(state)
+                share = (number + len(state.likelihoods) / stage.most_iterations) / len(STAGES)
+                report = part_of(progress, share, share)
                 if not state.sums.size:
-                    self._sum_sample(state, frame, held, progress)
-                self._iterate_once(state, frame, indices, held, progress)
+                    self._sum_sample(state, frame, held, report)
+                self._iterate_once(state, frame, indices, held, report)
                 references = make_references(frame, state.sums.sum(0), state.weights.sum(0))
-                share_done = (number + len(state.likelihoods) / stage.most_iterations) / len(STAGES)
                 self._decide(state, stage, frame, held, references)
-                yield Iteration(state, frame.rings.harmonics_to_images(references), share_done)
+                yield Iteration(state, frame.rings.harmonics_to_images(references))
 
     def _iterate_once(
         self,

@@ -1,31 +1,18 @@
 """Particles on polar rings, whitened and multiplied by their CTF, ready to be searched."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.alignment.search import undo_poses
+from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.fourier import fourier_resize, soft_disc
 from napari_spem.algorithms.parallel import parallel_map
 
 WORKING_DIAMETER_PX = 57  # larger particles are shrunk to this for the search
 _LARGEST_WORKING_BOX_PX = 72
-_PIXELS_PER_BLOCK = 2**18
 _NOISE_SAMPLE = 600
-
-
-@dataclass(frozen=True)
-class ParticleSource:
-    """Images that are read a block at a time, so a stack need not fit in memory."""
-
-    read: Callable[[np.ndarray], np.ndarray]  # indices -> (n, box, box)
-    # (indices, kx, ky in cycles per pixel) -> (n, *kx.shape); None where there is no CTF
-    transfer: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None
-    count: int
-    box_px: int
-    diameter_px: float
 
 
 @dataclass(frozen=True)
@@ -42,15 +29,19 @@ class Frame:
     """One scale and resolution at which to look at the particles. Lengths are in its pixels."""
 
     def __init__(
-        self, source: ParticleSource, max_frequency: float, full_size: bool = False
+        self,
+        source: ParticleSource,
+        max_frequency: float,
+        full_size: bool = False,
+        shrink: float = 1.0,
     ) -> None:
+        """`shrink` makes the working pixels that many times wider than is usual."""
         self.source = source
         self._even_px = source.box_px // 2 * 2
-        zoom = 1 if full_size else min(1, WORKING_DIAMETER_PX / source.diameter_px)
+        zoom = 1 if full_size else min(1, WORKING_DIAMETER_PX / source.diameter_px) / shrink
         self._resized_px = 2 * round(self._even_px * zoom / 2)
-        self.box_px = (
-            self._resized_px if full_size else min(self._resized_px, _LARGEST_WORKING_BOX_PX)
-        )
+        largest_px = 2 * round(_LARGEST_WORKING_BOX_PX / shrink / 2)
+        self.box_px = self._resized_px if full_size else min(self._resized_px, largest_px)
         self.scale = self._even_px / self._resized_px  # source pixels to one of these
         self.rings = Rings(self.box_px, max_frequency)
         self.radius_px = min(source.diameter_px / self.scale, self.box_px) / 2
@@ -61,18 +52,13 @@ class Frame:
         self.freedom = area * (self.mask**2).sum()
         self._white_power = area * (self._edge**2).sum()
 
-        sample = np.unique(np.linspace(0, source.count - 1, _NOISE_SAMPLE).astype(int))
-        blocks = parallel_map(self._ring_power, self.blocks(sample))
+        blocks = parallel_map(self._ring_power, source.blocks(source.sample(_NOISE_SAMPLE)))
         # The signal is a few per cent of a particle's power, so it is left in.
         power = np.concatenate(list(blocks)).mean(0) / self._white_power
         self.noise = np.maximum(power, 1e-3 * power.max() + 1e-20)  # (rings,) variance
 
-    def blocks(self, indices: np.ndarray) -> list[np.ndarray]:
-        size = max(4, _PIXELS_PER_BLOCK // self.source.box_px**2)
-        return [indices[start : start + size] for start in range(0, len(indices), size)]
-
     def observe(self, indices: np.ndarray) -> Observations:
-        parts = list(parallel_map(self._observe_block, self.blocks(indices)))
+        parts = list(parallel_map(self._observe_block, self.source.blocks(indices)))
         return Observations(
             *(np.concatenate([vars(it)[name] for it in parts]) for name in vars(parts[0]))
         )
@@ -83,9 +69,7 @@ class Frame:
 
     def _observe_block(self, indices: np.ndarray) -> Observations:
         samples, rings = self._sample(indices), self.rings
-        transfer = np.ones(samples.shape, np.float32)
-        if self.source.transfer:
-            transfer = self.source.transfer(indices, rings.kx / self.scale, rings.ky / self.scale)
+        transfer = self.source.transfer(indices, rings.kx / self.scale, rings.ky / self.scale)
         return Observations(
             samples * (transfer / self.noise[:, None]), (transfer**2).mean(2) / self.noise
         )
@@ -94,7 +78,8 @@ class Frame:
         return (np.abs(self.rings.samples_to_harmonics(self._sample(indices))) ** 2).sum(2)
 
     def _sample(self, indices: np.ndarray) -> np.ndarray:
-        images = self.source.read(indices)[:, : self._even_px, : self._even_px]
+        images = self.source.read(indices)
+        images = images[:, : self._even_px, : self._even_px] / images.std((1, 2), keepdims=True)
         kept = slice((self._resized_px - self.box_px) // 2, (self._resized_px + self.box_px) // 2)
         return self.rings.images_to_samples(
             fourier_resize(images, self._resized_px)[:, kept, kept] * self._edge

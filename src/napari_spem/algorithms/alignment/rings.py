@@ -8,7 +8,7 @@ scaled so that the inner product of two images is the real part of that of their
 import numpy as np
 from scipy import fft, sparse
 
-from napari_spem.algorithms.fourier import centred_axis
+from napari_spem.algorithms.fourier import centred_axis, unit_phases
 
 _OVERSAMPLING = 2
 _KERNEL_WIDTH = 4
@@ -33,10 +33,10 @@ class Rings:
 
         ring_area = 2 * np.pi * self.frequencies / box_px
         ring_area[0] *= 11 / 12  # the midpoint rule's end correction at the origin
-        self._sample_area = (ring_area / self.angle_count).astype(np.float32)[:, None]
+        self.sample_area = (ring_area / self.angle_count).astype(np.float32)[:, None]
         # Harmonics above 0 stand for their negative twins too.
         twins = np.where(np.arange(self.angle_count // 2), 2, 1)
-        self._harmonic_scale = np.sqrt(self._sample_area * twins / self.angle_count, dtype="f4")
+        self._harmonic_scale = np.sqrt(self.sample_area * twins / self.angle_count, dtype="f4")
 
         self._grid_px = _OVERSAMPLING * box_px
         self._wrapped = centred_axis(box_px).astype(int) % self._grid_px
@@ -71,7 +71,7 @@ class Rings:
 
     def samples_to_images(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> (n, box, box). It is the inverse within the circle that the box holds."""
-        weighted = (samples * (2 * self._sample_area)).reshape(len(samples), -1)
+        weighted = (samples * (2 * self.sample_area)).reshape(len(samples), -1)
         columns = np.ascontiguousarray(weighted.T, np.complex64).view(np.float32)
         spectra = (self._interpolation.T @ columns).view(np.complex64)
         grid = spectra.reshape(self._grid_px, self._grid_px, -1)
@@ -100,14 +100,9 @@ class Rings:
     def shift_phases(self, shifts_px: np.ndarray) -> np.ndarray:
         """(n, 2) as (x, y) -> factors on samples that move an image's content by that much."""
         x, y = np.asarray(shifts_px, np.float32).T[:, :, None, None]
-        return _unit_phases(np.float32(-2 * np.pi) * (x * self.kx + y * self.ky))
+        return unit_phases(np.float32(-2 * np.pi) * (x * self.kx + y * self.ky))
 
     def rotation_phases(self, psi_deg: np.ndarray) -> np.ndarray:
         """(n,) -> factors on harmonics that turn a reference by RELION's psi: +x towards -y."""
         orders = np.arange(self.angle_count // 2, dtype=np.float32)
-        return _unit_phases(np.radians(psi_deg, dtype=np.float32)[:, None, None] * orders)
-
-
-def _unit_phases(radians: np.ndarray) -> np.ndarray:
-    # Several times faster than the complex exponential.
-    return np.cos(radians) + np.complex64(1j) * np.sin(radians)
+        return unit_phases(np.radians(psi_deg, dtype=np.float32)[:, None, None] * orders)

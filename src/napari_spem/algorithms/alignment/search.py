@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from napari_spem.algorithms.alignment.correlator import Correlator, peak_angles
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.interpolation import parabola_offset
 from napari_spem.algorithms.parallel import parallel_map
 
-_IMAGES_PER_TILE, _CELLS_PER_TILE = 64, 96  # their products stay in the cache
+_CELLS_PER_TASK = 96
 _TERMS_PER_SUM = 256
 
 
 @dataclass(frozen=True)
-class Poses:
+class Matches:
     """Each image's best match, in RELION's convention: the particle sits at centre - origin."""
 
     reference: np.ndarray  # (n,) index
@@ -30,7 +30,7 @@ class Expectation:
     sums: np.ndarray  # harmonics (references, ...): the images, unposed and weighted by posterior
     memberships: np.ndarray  # (n, references) posteriors
     squared_shift_px: float  # summed over images and weighted by posterior
-    poses: Poses
+    poses: Matches
 
 
 def shift_grid(radius_px: float, step_px: float = 1.0) -> np.ndarray:
@@ -56,21 +56,12 @@ class Search:
             np.arange(len(references) * len(shifts_px)),
         )
 
-        def make_tile(tile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            reference, shift = np.divmod(tile, len(shifts_px))
-            shifted = rings.samples_to_harmonics(samples[reference] * self._unshift[shift].conj())
-            # Real matrices, (harmonic, part, 2 * ring, cell), for image * conj(reference).
-            parts = np.stack([shifted, shifted * np.complex64(1j)]).view(np.float32)
-            parts = parts.reshape(*parts.shape[:3], -1, 2).transpose(3, 0, 2, 4, 1)
-            return shifted, parts.reshape(len(parts), 2, -1, len(tile))
+        def shifted(task: np.ndarray) -> np.ndarray:
+            reference, shift = np.divmod(task, len(shifts_px))
+            return rings.samples_to_harmonics(samples[reference] * self._unshift[shift].conj())
 
-        tiles = list(
-            parallel_map(make_tile, np.array_split(cells, -(-len(cells) // _CELLS_PER_TILE)))
-        )
-        self._cells = np.concatenate([shifted for shifted, _ in tiles])
-        self._tiles = [matrices for _, matrices in tiles]
-        turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)
-        self._to_angles = np.ascontiguousarray(turns[:, 0].view(np.float32))
+        tasks = np.array_split(cells, -(-len(cells) // _CELLS_PER_TASK))
+        self._correlator = Correlator(rings, np.concatenate(list(parallel_map(shifted, tasks))))
 
     def expect(
         self,
@@ -103,7 +94,8 @@ class Search:
                 np.ones((count, 1), np.float32),
             )
         else:
-            unturn, shares = (weights @ self._to_angles).view(np.complex64).conj(), weights.sum(2)
+            unturn = (weights @ self._correlator.to_angles).view(np.complex64).conj()
+            shares = weights.sum(2)
         memberships = np.zeros((count, self._count), np.float32)
         np.add.at(memberships, (np.arange(count)[:, None], cells // shifts), shares)
         squared_shift = float((shares * (self._shifts_px**2).sum(1)[cells % shifts]).sum())
@@ -115,32 +107,17 @@ class Search:
         self, harmonics: np.ndarray, reference_prior: np.ndarray, shift_prior: np.ndarray, kept: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """(n, kept) cells, and their (n, kept, angles) scores with the priors."""
-        angles, highest = len(self._to_angles), []
-        for start in range(0, len(harmonics), _IMAGES_PER_TILE):
-            images = harmonics[start : start + _IMAGES_PER_TILE].transpose(2, 0, 1)
-            by_order = np.ascontiguousarray(images).view(np.float32)[:, None]
-            products = ((by_order @ tile).reshape(angles, -1) for tile in self._tiles)
-            maxima = [
-                (self._to_angles @ each).max(0).reshape(images.shape[1], -1) for each in products
-            ]
-            highest.append(np.concatenate(maxima, 1))
         prior = (reference_prior[:, :, None] + shift_prior).reshape(len(harmonics), -1)
         kept = min(kept, prior.shape[1])
-        cells = np.argpartition(np.concatenate(highest) + prior, -kept)[:, -kept:]
-
-        # Scoring these few again is cheaper than keeping every cell's angles.
-        conjugates = harmonics.conj()
-        products_kept = np.stack([(self._cells[rank] * conjugates).sum(1) for rank in cells.T], 1)
-        scores = products_kept.conj().view(np.float32) @ self._to_angles.T
+        cells = np.argpartition(self._correlator.peaks(harmonics) + prior, -kept)[:, -kept:]
+        scores = self._correlator.curves(harmonics, cells)
         return cells, scores + np.take_along_axis(prior, cells, 1)[:, :, None].astype(np.float32)
 
-    def _best_poses(self, cells: np.ndarray, scores: np.ndarray, likelihood: np.ndarray) -> Poses:
-        images, angles = np.arange(len(cells)), scores.shape[2]
-        rank, angle = np.divmod(scores.reshape(len(cells), -1).argmax(1), angles)
-        around = scores[images, rank, (angle + np.array([[-1], [0], [1]])) % angles]
-        psi_deg = (angle + parabola_offset(*around)) * 360 / angles
+    def _best_poses(self, cells: np.ndarray, scores: np.ndarray, likelihood: np.ndarray) -> Matches:
+        images, rank = np.arange(len(cells)), scores.max(2).argmax(1)
+        psi_deg = peak_angles(scores[images, rank])
         reference, shift = np.divmod(cells[images, rank], len(self._shifts_px))
-        return Poses(
+        return Matches(
             reference, psi_deg, to_image_frame(self._shifts_px[shift], psi_deg), likelihood
         )
 
@@ -149,7 +126,7 @@ class Search:
     ) -> np.ndarray:
         """Turn each image back and add it to its cells; then shift each cell back, once."""
         image, rank = np.nonzero(shares > 1e-3)
-        sums = np.zeros((len(self._cells), 2 * harmonics[0].size), np.float32)
+        sums = np.zeros((len(self._correlator.references), 2 * harmonics[0].size), np.float32)
         order = np.argsort(cells[image, rank], kind="stable")
         for part in np.array_split(order, len(order) // _TERMS_PER_SUM + 1):
             turned = harmonics[image[part]] * unturn[image[part], rank[part], None]

@@ -36,7 +36,7 @@ def analyse(
         return fourier_resize(frame.rings.harmonics_to_images(unposed * whiten), side)
 
     images = np.empty((frame.source.count, side, side), np.float32)
-    blocks = frame.blocks(np.arange(len(images)))
+    blocks = frame.source.blocks(np.arange(len(images)))
     for indices, aligned in zip(blocks, parallel_map(align, blocks), strict=True):
         progress(indices[0], len(images))
         images[indices] = aligned

@@ -48,7 +48,7 @@ class Ctf:
             )
         )
         kx2, ky2 = kx * kx, ky * ky
-        return (xx * kx2 + offset) + yy * ky2 + xy * kx * ky - quartic * (kx2 + ky2) ** 2
+        return (xx * kx2 + offset) + yy * ky2 + xy * (kx * ky) - quartic * (kx2 + ky2) ** 2
 
     def evaluate(self, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
         """Positive at low frequencies, so that protein keeps its sign."""

@@ -1,39 +1,45 @@
 """Projections as central sections of a map's Fourier transform."""
 
 import numpy as np
-from scipy import fft, ndimage
 
-from napari_spem.algorithms.fourier import centred_axis, frequency_grid
-
-_OVERSAMPLING = 2
+from napari_spem.algorithms.reconstruction import kernels
+from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.grid import Grid
 
 
 class Projector:
-    """Projects a cube (z, y, x) whose voxels are `voxel_size` Å wide."""
+    """Projects a cube (z, y, x). `matrices` are (n, 3, 3), and `k` (samples, 2) cycles per box."""
 
-    def __init__(self, volume: np.ndarray, voxel_size: float) -> None:
-        self._voxel_size, self._grid = voxel_size, _OVERSAMPLING * len(volume)
-        # Linear interpolation in Fourier space dims the map's edge by sinc² along each axis.
-        boost = 1 / np.sinc(centred_axis(len(volume)) / self._grid) ** 2
-        wrapped = centred_axis(len(volume)).astype(int) % self._grid
-        padded = np.zeros((self._grid,) * 3, np.float32)
-        padded[np.ix_(*[wrapped] * 3)] = volume * boost[:, None, None] * boost[:, None] * boost
-        self._spectrum = fft.fftshift(fft.rfftn(padded), (0, 1))
+    def __init__(self, grid: Grid, spectrum: np.ndarray) -> None:
+        self.grid = grid
+        self._cells = np.ascontiguousarray(spectrum, np.complex64).view(np.float32).ravel()
+
+    @classmethod
+    def of(cls, volume: np.ndarray) -> "Projector":
+        grid = Grid(len(volume))
+        return cls(grid, grid.to_spectrum(volume))
+
+    def sections(self, matrices: np.ndarray, k: np.ndarray) -> np.ndarray:
+        """(n, samples) complex."""
+        return kernels.extract(*self._arguments(matrices, k)).view(np.complex64)
+
+    def sections_with_slopes(
+        self, matrices: np.ndarray, k: np.ndarray, gains: np.ndarray, out: np.ndarray
+    ) -> None:
+        """Fill the first six rows of complex (n, rows, samples), as `extract_with_slopes` says."""
+        gains = np.ascontiguousarray(gains, np.float32)
+        kernels.extract_with_slopes(*self._arguments(matrices, k), gains, out.view(np.float32))
 
     def project(
-        self, matrices: np.ndarray, origins: np.ndarray, box_px: int, pixel_size: float
+        self, matrices: np.ndarray, origins_px: np.ndarray, box_px: int, zoom: float = 1.0
     ) -> np.ndarray:
-        """(n, 3, 3) rotations and (n, 2) origins in Å -> (n, box, box) sums along the beam."""
-        kx, ky = np.broadcast_arrays(*frequency_grid((box_px, box_px), pixel_size))
-        within = np.hypot(kx, ky) < 0.5 / max(self._voxel_size, pixel_size)
-        plane = np.stack([kx[within], ky[within]], 1)
-        xyz = plane @ matrices[:, :2] * (self._grid * self._voxel_size)
-        mirrored = xyz[..., 0] < 0
-        xyz[mirrored] *= -1
-        index = np.moveaxis(xyz[..., ::-1] + [self._grid // 2, self._grid // 2, 0], -1, 0)
-        values = ndimage.map_coordinates(self._spectrum, index, order=1)
-        values[mirrored] = values[mirrored].conj()
-        spectra = np.zeros((len(matrices), *kx.shape), np.complex64)
-        spectra[:, within] = values * np.exp(2j * np.pi * origins @ plane.T)
-        images = fft.fftshift(fft.irfft2(spectra, (box_px, box_px)), (1, 2))
-        return images * np.float32((self._voxel_size / pixel_size) ** 2)
+        """(n, box, box) sums along the beam, with `zoom` pixels to one voxel."""
+        disc = Disc(box_px)
+        samples = self.sections(matrices, disc.k * (zoom * self.grid.box_px / box_px))
+        return disc.samples_to_images(samples, origins_px) * np.float32(zoom**2)
+
+    def _arguments(
+        self, matrices: np.ndarray, k: np.ndarray
+    ) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
+        cells = np.ascontiguousarray(k.T * self.grid.cells_per_cycle, np.float32)
+        return self._cells, self.grid.side, np.ascontiguousarray(matrices, np.float32), cells

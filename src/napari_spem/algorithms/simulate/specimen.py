@@ -13,7 +13,7 @@ class Specimen:
 
     def __init__(self, volume: np.ndarray, voxel_size: float, barrel: bool = False) -> None:
         self.volume, self.voxel_size, self.barrel = volume, voxel_size, barrel
-        self._projector = Projector(volume, voxel_size)
+        self._projector = Projector.of(volume)
         protein = volume > 0.2 * volume.max()
         self.density = float(volume[protein].mean())
         reach_px = np.percentile(radius_grid(len(volume), 3)[protein], 99.5)
@@ -32,7 +32,9 @@ class Specimen:
     ) -> np.ndarray:
         """(n, box, box) integrals of the density along the beam, in Å. Origins are in Å."""
         matrices = euler_to_matrices(angles_deg)
-        return self._projector.project(matrices, origins, box_px, pixel_size) * self.voxel_size
+        zoom = self.voxel_size / pixel_size
+        sums = self._projector.project(matrices, origins / pixel_size, box_px, zoom)
+        return sums * np.float32(self.voxel_size)
 
 
 def silhouette(projection: np.ndarray) -> tuple[float, float, float]:

@@ -17,8 +17,8 @@ from napari_spem.io.particles import with_paths_from_here, write_particle_table
 from napari_spem.plugin.selection import SelectionMarks
 from napari_spem.plugin.widgets.class_grid import ClassGrid
 from napari_spem.plugin.widgets.step import StepWidget
+from napari_spem.steps.classes import Classes
 from napari_spem.steps.parameters import Parameters
-from napari_spem.steps.stacks import Classes
 
 
 class ClassesWidget(StepWidget):

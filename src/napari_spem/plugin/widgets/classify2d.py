@@ -11,8 +11,8 @@ from napari_spem.algorithms.alignment.classification import Iteration
 from napari_spem.algorithms.progress import Progress
 from napari_spem.io.particles import read_particles
 from napari_spem.plugin.widgets.classes import ClassesWidget
+from napari_spem.steps.classes import Classes
 from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters, Run2d
-from napari_spem.steps.stacks import Classes
 
 
 @dataclass

@@ -14,8 +14,8 @@ from napari_spem.plugin.widgets.classes import ClassesWidget
 from napari_spem.plugin.widgets.cluster_plots import Dendrogram, Scatter
 from napari_spem.plugin.widgets.thumbnails import Thumbnails
 from napari_spem.steps import cluster
+from napari_spem.steps.classes import Classes
 from napari_spem.steps.cluster import Clustering, ClusterParameters
-from napari_spem.steps.stacks import Classes
 
 
 class ClusterWidget(ClassesWidget):

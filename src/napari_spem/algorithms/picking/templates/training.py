@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_spem.algorithms.alignment.averages import centres_of_mass
-from napari_spem.algorithms.alignment.search import Poses, Search, shift_grid, to_image_frame
+from napari_spem.algorithms.alignment.search import Matches, Search, shift_grid, to_image_frame
 from napari_spem.algorithms.clustering.cmeans import cmeans
 from napari_spem.algorithms.fourier import gaussian_transfer, soft_disc
 from napari_spem.algorithms.picking.templates.patches import (
@@ -91,7 +91,7 @@ class _Seeds:
         samples = box_rings().images_to_samples(normalise(np.concatenate(patches)))
         return samples * box_rings().shift_phases(np.rint(self._xy) - self._xy)
 
-    def follow(self, centres_xy: np.ndarray, poses: Poses) -> None:
+    def follow(self, centres_xy: np.ndarray, poses: Matches) -> None:
         """Move each seed to where its class's (k, 2) centre lies in its own frame."""
         move = to_image_frame(centres_xy[poses.reference], poses.psi_deg)
         self._xy = np.clip(self._xy + move, 0, self._last_xy)

@@ -1,0 +1,1 @@
+"""Finding the pose of each particle against a map (Sorzano et al., problem 4)."""

@@ -1,0 +1,63 @@
+"""The few poses that a particle may still have, and the limits on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_spem.algorithms.conventions import Poses
+
+
+@dataclass(frozen=True)
+class Candidates:
+    poses: Poses  # (n, kept, ...), with origins in the source's pixels
+    # (n, kept) inner product with the projection of unit length, in standard deviations of noise.
+    # No grey scale enters it, and half its square is the log likelihood at the best scale.
+    scores: np.ndarray
+
+    def best(self, kept: int) -> "Candidates":
+        """The highest first."""
+        order = np.argsort(-self.scores, 1, kind="stable")[:, :kept]
+        index = np.arange(len(order))[:, None], order
+        return Candidates(self.poses[index], self.scores[index])
+
+    def joined(self, poses: Poses) -> "Candidates":
+        """With one more for each particle, from (n, ...), that has no score yet."""
+        pairs = zip(vars(self.poses).values(), vars(poses[:, None]).values(), strict=True)
+        scores = np.pad(self.scores, [(0, 0), (0, 1)])
+        return Candidates(Poses(*(np.concatenate(pair, 1) for pair in pairs)), scores)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How far each particle may go from its pose in `centres`."""
+
+    centres: Poses
+    shift_px: float
+    angle_deg: float | None = None  # None for any
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Limits":
+        return Limits(self.centres[index], self.shift_px, self.angle_deg)
+
+    def allow_origins(self, origins_px: np.ndarray) -> np.ndarray:
+        """(n, m, 2) -> (n, m)."""
+        moves = origins_px - self.centres.origins_px[:, None]
+        return np.hypot(moves[..., 0], moves[..., 1]) <= self.shift_px + 1e-3
+
+    def clip_origins(self, origins_px: np.ndarray) -> np.ndarray:
+        """(n, m, 2) -> the nearest that are allowed."""
+        moves = origins_px - self.centres.origins_px[:, None]
+        lengths = np.linalg.norm(moves, axis=2, keepdims=True) + 1e-9
+        return origins_px - moves * np.maximum(1 - self.shift_px / lengths, 0)
+
+    def allow_matrices(self, matrices: np.ndarray) -> np.ndarray:
+        """(n, m, 3, 3) -> (n, m)."""
+        if self.angle_deg is None:
+            return np.ones(matrices.shape[:2], bool)
+        traces = np.einsum("nmij,nij->nm", matrices, self.centres.matrices)
+        return traces >= 1 + 2 * np.cos(np.radians(self.angle_deg)) - 1e-5
+
+
+def highest(scores: np.ndarray, kept: int) -> np.ndarray:
+    """Indices along the last axis, in no order."""
+    kept = min(kept, scores.shape[-1])
+    return np.argpartition(scores, -kept)[..., -kept:]

@@ -1,0 +1,119 @@
+"""Poses off any grid, by Gauss–Newton steps on central sections (Jonić et al. 2005)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from napari_spem.algorithms.alignment.source import ParticleSource
+from napari_spem.algorithms.assignment.candidates import Candidates, Limits
+from napari_spem.algorithms.conventions import Poses
+from napari_spem.algorithms.fourier import unit_phases
+from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.projector import Projector
+from napari_spem.algorithms.reconstruction.sections import Block, Sections
+
+_NOISE_SAMPLE = 600
+_SAMPLES_PER_BATCH = 12_000  # their slopes stay in the cache
+_DAMPING = 0.02
+_LONGEST_STEP = 0.35  # in periods of the highest frequency, at the particle's edge
+
+
+@dataclass(frozen=True)
+class Climb:
+    """Steps at one resolution, after which only the best poses go on."""
+
+    radius: float  # cycles per box
+    steps: int
+    kept: int
+
+
+class ContinuousSearch:
+    """Maximises the correlation over three angles and two shifts, with noise whitened."""
+
+    def __init__(self, source: ParticleSource) -> None:
+        self._source, disc = source, Disc(source.box_px)
+        self._unposed = Poses(np.zeros((source.count, 0)), np.zeros((source.count, 2), np.float32))
+        sections, sample = Sections(source, self._unposed, disc), source.sample(_NOISE_SAMPLE)
+
+        def power(indices: np.ndarray) -> np.ndarray:
+            return (np.abs(_at_unit_variance(sections.read(indices).values)) ** 2).sum(0)
+
+        noise = disc.shell_means(sum(parallel_map(power, source.blocks(sample))) / len(sample))
+        self._whitening = np.sqrt(2 / np.maximum(noise, 1e-3 * noise.max())).astype(np.float32)
+        self._whitening[0] = 0  # the mean says nothing of the pose
+        self._sections = sections
+
+    def climb(
+        self,
+        projector: Projector,
+        indices: np.ndarray,
+        poses: Poses,
+        climbs: list[Climb],
+        limits: Limits,
+    ) -> Candidates:
+        """From each of the (n, starts) poses of those particles."""
+        disc, block = self._sections.disc, self._sections.read(indices)
+        count = disc.count_below(max(climb.radius for climb in climbs))
+        whitening = self._whitening[disc.shells[:count]]
+        values = _at_unit_variance(block.values)[:, :count] * whitening
+        block = Block(block.matrices, values, block.transfer[:, :count] * whitening)
+        for climb in climbs:
+            found = self._climb(projector, block, poses, climb, limits).best(climb.kept)
+            poses = found.poses
+        return found
+
+    def _climb(
+        self, projector: Projector, block: Block, start: Poses, climb: Climb, limits: Limits
+    ) -> Candidates:
+        best = Poses(start.matrices.astype(np.float32), start.origins_px.astype(np.float32))
+        scores, steps = self._evaluate(projector, block, best, climb.radius)
+        for _ in range(climb.steps):
+            turns = Rotation.from_rotvec(steps[..., :3].reshape(-1, 3)).as_matrix()
+            turns = turns.astype(np.float32).reshape(best.matrices.shape)
+            trial = Poses(best.matrices @ turns.swapaxes(2, 3), best.origins_px + steps[..., 3:])
+            tried, further = self._evaluate(projector, block, trial, climb.radius)
+            allowed = limits.allow_origins(trial.origins_px) & limits.allow_matrices(trial.matrices)
+            better = allowed & (tried > scores)
+            best[better], scores[better] = trial[better], tried[better]
+            steps = np.where(better[..., None], further, steps * np.float32(0.4))
+        return Candidates(best, scores)
+
+    def _evaluate(
+        self, projector: Projector, block: Block, poses: Poses, radius: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(n, m) scores, and (n, m, 5) steps: a turn of the map in radians, then a shift."""
+        shape, box, disc = poses.matrices.shape[:2], self._source.box_px, self._sections.disc
+        k = disc.k[: disc.count_below(radius)]
+        matrices, origins = poses.matrices.reshape(-1, 3, 3), poses.origins_px.reshape(-1, 2)
+        rows, size = np.repeat(np.arange(shape[0]), shape[1]), -(-_SAMPLES_PER_BATCH // len(k))
+        terms, normal = np.empty((size, 7, len(k)), np.complex64), np.empty((len(rows), 6, 7))
+        ramps = k.T * np.float32(-2 * np.pi / box)
+        for start in range(0, len(rows), size):
+            batch = slice(start, start + size)
+            own, part = (rows[batch], slice(len(k))), terms[: len(rows[batch])]
+            projector.sections_with_slopes(matrices[batch], k, block.transfer[own], part)
+            np.multiply(block.values[own], unit_phases(origins[batch] @ ramps), out=part[:, 6])
+            real = part.view(np.float32)
+            normal[batch] = real[:, :6] @ real.swapaxes(1, 2)
+
+        gram, products = normal[:, :, :6], normal[:, :, 6]
+        length = np.sqrt(gram[:, 0, 0]) + 1e-30
+        scores = products[:, 0] / length
+        scale = np.maximum(scores, 1) / length
+        residual = products - scale[:, None] * gram[:, 0]
+        diagonal = np.einsum("nii->ni", gram)
+        # A round particle's angles would be left open, so each is damped by their mean.
+        diagonal[:, 1:4] += _DAMPING * diagonal[:, 1:4].mean(1, keepdims=True)
+        diagonal += 1e-6 * diagonal.max(1, keepdims=True) + 1e-30
+        steps = np.linalg.solve(gram, residual[:, :, None])[:, 1:, 0] / scale[:, None]
+        steps[:, 3:] *= box * projector.grid.cells_per_cycle / (2 * np.pi)
+        reach_px = np.linalg.norm(steps * ([self._source.diameter_px / 2] * 3 + [1, 1]), axis=1)
+        steps /= np.maximum(1, reach_px / (_LONGEST_STEP * box / radius))[:, None]
+        return scores.reshape(shape), steps.astype(np.float32).reshape(*shape, 5)
+
+
+def _at_unit_variance(values: np.ndarray) -> np.ndarray:
+    parts = values.view(np.float32)
+    return values / np.sqrt(np.einsum("ns,ns->n", parts, parts) / values.shape[1])[:, None]

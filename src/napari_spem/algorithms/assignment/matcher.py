@@ -1,0 +1,142 @@
+"""A coarse search of every allowed pose, then a fine one round the best few."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from scipy.special import softmax
+
+from napari_spem.algorithms.alignment.search import shift_grid
+from napari_spem.algorithms.alignment.source import ParticleSource
+from napari_spem.algorithms.assignment.candidates import Candidates, Limits
+from napari_spem.algorithms.assignment.continuous import Climb, ContinuousSearch
+from napari_spem.algorithms.assignment.directions import turn_grid
+from napari_spem.algorithms.assignment.exhaustive import PoseLibrary, ViewLibrary
+from napari_spem.algorithms.assignment.nearby import search_nearby
+from napari_spem.algorithms.assignment.sampling import Sampling
+from napari_spem.algorithms.assignment.spaces import ProjectionSpace, RadonSpace, WaveletSpace
+from napari_spem.algorithms.conventions import Poses
+from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.algorithms.reconstruction.projector import Projector
+
+Method = Literal["projection", "radon", "wavelet", "continuous"]
+# (indices, their limits) -> their poses, the best first
+Stage = Callable[[np.ndarray, Limits], Candidates]
+_SPACES = {"radon": RadonSpace, "wavelet": WaveletSpace}
+_LOCATING_CYCLES = 6
+_USUAL_SHIFT = 0.09  # of the diameter
+_CUBE = 3**0.5  # the radius, in steps, that takes in a point's 26 neighbours
+STARTS = 8
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Roughly where particles are, so that only the shifts near there need be tried."""
+
+    origins_px: Callable[[np.ndarray, Limits], np.ndarray]  # (indices, their limits) -> (n, 2)
+    error_px: float
+
+
+class Matcher:
+    """What stays the same as the map changes: the particles' noise at each scale."""
+
+    def __init__(self, source: ParticleSource, group: np.ndarray) -> None:
+        self.source = source
+        self.sampling = cache(lambda cycles: Sampling(source, cycles, group))
+        self.continuous = cache(lambda: ContinuousSearch(source))
+
+    def coarse(
+        self,
+        projector: Projector,
+        cycles: float,
+        method: Method = "projection",
+        guess: Guess | None = None,
+    ) -> Stage:
+        """Every pose within the limits, on the grid that suits `cycles` across the particle."""
+        sampling = self.sampling(cycles)
+        space = _SPACES.get(method, ProjectionSpace)(sampling.frame, projector)
+        kind = PoseLibrary if method in _SPACES else ViewLibrary
+        library = cache(lambda: kind(space, sampling.views_deg, sampling.step_deg))
+
+        def search(indices: np.ndarray, limits: Limits) -> Candidates:
+            seen, present = sampling.frame.observe(indices), limits.centres
+            centres, shifts = present.origins_px, sampling.shifts_px(limits.shift_px)
+            if limits.angle_deg is not None:
+                turns = turn_grid(limits.angle_deg, sampling.step_deg)
+                found = search_nearby(space, seen, present[:, None], turns, shifts, limits)
+                return found.joined(present)
+            if guess and limits.shift_px > 1.2 * guess.error_px:
+                centres = guess.origins_px(indices, limits)
+                shifts = sampling.shifts_px(max(guess.error_px, 1.1 * sampling.step_px))
+            origins = limits.clip_origins(centres[:, None] + shifts)
+            return library().search(seen, origins, STARTS).best(STARTS)
+
+        return search
+
+    def locating(self, projector: Projector, method: Method = "projection") -> Guess:
+        """A rougher look at all shifts, for a tenth of the cost, and the mean of what it finds."""
+        search = self.coarse(projector, _LOCATING_CYCLES, method)
+        usual_px = _USUAL_SHIFT * self.source.diameter_px
+
+        def origins_px(indices: np.ndarray, limits: Limits) -> np.ndarray:
+            found = search(indices, limits)
+            moves = found.poses.origins_px - limits.centres.origins_px[:, None]
+            # Half the log likelihood, because so coarse a grid misses much of each peak.
+            log_weights = found.scores**2 / 4 - (moves**2).sum(2) / (2 * usual_px**2)
+            return (softmax(log_weights, 1)[:, :, None] * found.poses.origins_px).sum(1)
+
+        return Guess(origins_px, usual_px)
+
+    def finer_grids(
+        self, projector: Projector, coarse: Stage, cycles: float, method: Method, step_deg: float
+    ) -> Stage:
+        """After `coarse`, grids that halve until they are as fine as `step_deg`."""
+        first, fine = self.sampling(cycles), self.sampling(2 * cycles)
+        space = _SPACES.get(method, ProjectionSpace)(fine.frame, projector)
+        halvings = max(1, int(np.ceil(np.log2(first.step_deg / step_deg))))
+
+        def search(indices: np.ndarray, limits: Limits) -> Candidates:
+            found, seen = coarse(indices, limits).best(3), fine.frame.observe(indices)
+            for share in 0.5 ** np.arange(1, halvings + 1):
+                angle, shift = share * first.step_deg, share * first.step_px
+                turns, shifts = turn_grid(_CUBE * angle, angle), shift_grid(_CUBE * shift, shift)
+                found = search_nearby(space, seen, found.poses, turns, shifts, limits).best(1)
+            return found
+
+        return search
+
+    def climbing(self, projector: Projector, starts: Stage, climbs: list[Climb]) -> Stage:
+        """From each of the poses of `starts`."""
+        search = self.continuous()
+        return lambda indices, limits: search.climb(
+            projector, indices, starts(indices, limits).poses, climbs, limits
+        )
+
+    def run(
+        self, stage: Stage, indices: np.ndarray, limits: Limits, progress: Progress = silent
+    ) -> Candidates:
+        """The best pose of each of those particles. `limits` are those of all the particles."""
+        size = min(64, len(self.source.blocks(indices)[0]))
+        tasks = np.array_split(
+            indices, 2 * -(-len(indices) // (2 * size)) if indices[1:].size else 1
+        )
+        parts = []
+        for found in parallel_map(lambda task: stage(task, limits[task]), tasks):
+            progress(len(parts), len(tasks))
+            parts.append(
+                (found.poses.matrices[:, 0], found.poses.origins_px[:, 0], found.scores[:, 0])
+            )
+        matrices, origins_px, scores = map(np.concatenate, zip(*parts, strict=True))
+        return Candidates(Poses(matrices, origins_px), scores)
+
+
+def climbs_up_to(first: float, last: float) -> list[Climb]:
+    """From many rough starts found at `first` cycles per box to one pose at `last`."""
+    return [
+        Climb(min(1.2 * first, last), 1, 4),
+        Climb(min(2 * first, last), 2, 1),
+        Climb(last, 3, 1),
+    ]

@@ -1,0 +1,46 @@
+"""A grid search round the poses that particles have."""
+
+import numpy as np
+
+from napari_spem.algorithms.alignment.observations import Observations
+from napari_spem.algorithms.assignment.candidates import Candidates, Limits
+from napari_spem.algorithms.assignment.exhaustive import lengths, shifted_copies
+from napari_spem.algorithms.assignment.spaces import ProjectionSpace
+from napari_spem.algorithms.conventions import Poses
+
+_POSES_PER_BATCH = 200
+
+
+def search_nearby(
+    space: ProjectionSpace,
+    seen: Observations,
+    poses: Poses,
+    turns: np.ndarray,
+    shifts_px: np.ndarray,
+    limits: Limits,
+) -> Candidates:
+    """The best of each of (n, kept) poses under (turns, 3, 3) and (shifts, 2), within `limits`."""
+    count, kept = poses.matrices.shape[:2]
+    rows = np.repeat(np.arange(count), kept)
+    flat = Poses(poses.matrices.reshape(-1, 3, 3), poses.origins_px.reshape(-1, 2))
+    matrices, origins, scores = (np.empty_like(it) for it in (*vars(flat).values(), rows * 1.0))
+    for batch in np.array_split(
+        np.arange(len(rows)), min(len(rows), -(-len(rows) * len(turns) // _POSES_PER_BATCH))
+    ):
+        own, bounds, each = seen[rows[batch]], limits[rows[batch]], np.arange(len(batch))
+        turned = turns @ flat.matrices[batch, None]
+        moved = flat.origins_px[batch, None] + shifts_px
+        copies = shifted_copies(space, own, moved).reshape(-1, *own.samples.shape[1:])
+        images = space.of_images(copies).reshape(len(batch), len(shifts_px), -1)
+        features, power = (
+            part.reshape(len(batch), len(turns), -1)
+            for part in space.of_poses(turned.reshape(-1, 3, 3))
+        )
+        table = images @ features.swapaxes(1, 2) / lengths(own.weights[:, None], power)
+        allowed = bounds.allow_origins(moved)[:, :, None] & bounds.allow_matrices(turned)[:, None]
+        table = np.where(allowed, table, -np.inf)
+        shift, turn = np.divmod(table.reshape(len(batch), -1).argmax(1), len(turns))
+        matrices[batch], origins[batch] = turned[each, turn], moved[each, shift]
+        scores[batch] = table[each, shift, turn]
+    found = Poses(matrices.reshape(count, kept, 3, 3), origins.reshape(count, kept, 2))
+    return Candidates(found, scores.reshape(count, kept))

@@ -1,0 +1,1 @@
+"""Measuring and filtering finished maps."""

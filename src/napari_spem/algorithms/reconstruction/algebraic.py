@@ -1,0 +1,66 @@
+"""Block ART and SIRT on Kaiser–Bessel blobs (Marabini et al. 1998)."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import ndimage, special
+
+from napari_spem.algorithms.fourier import radius_grid
+from napari_spem.algorithms.progress import Progress, part_of
+from napari_spem.algorithms.reconstruction.backprojector import BackProjector, Terms
+from napari_spem.algorithms.reconstruction.projector import Projector
+from napari_spem.algorithms.reconstruction.sections import Block, Sections
+
+_BLOB_RADIUS_PX, _BLOB_ORDER, _BLOB_TAPER = 2, 2, 10.4
+
+
+def blob() -> np.ndarray:
+    """(3, 3, 3): the basis function at the voxels that it reaches, with unit sum."""
+    height = np.sqrt(1 - (radius_grid(3, 3) / _BLOB_RADIUS_PX) ** 2)
+    values = height**_BLOB_ORDER * special.iv(_BLOB_ORDER, _BLOB_TAPER * height)
+    return (values / values.sum()).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Algebraic:
+    """The map is corrected once for each of `blocks` of the images in turn. One block is SIRT."""
+
+    blocks: int
+    iterations: int
+    relaxation: float
+    positive: bool = False
+    support: np.ndarray | None = None  # (box, box, box), true where a blob may stand
+    seed: int = 0
+
+    def __call__(
+        self, sections: Sections, indices: np.ndarray, group: np.ndarray, progress: Progress
+    ) -> np.ndarray:
+        box, rng = sections.disc.box_px, np.random.default_rng(self.seed)
+        smooth = partial(ndimage.convolve, weights=blob(), mode="constant")
+        blocks = np.array_split(rng.permutation(indices), min(self.blocks, len(indices)))
+        coefficients, steps = np.zeros((box,) * 3, np.float32), self.iterations * len(blocks)
+        for step, block in enumerate(blocks * self.iterations):
+            residuals = partial(_residuals, Projector.of(smooth(coefficients)), sections.disc.k)
+            sums, share = BackProjector(sections.disc), part_of(progress, step / steps, 1)
+            sums.add(
+                sections.terms(np.sort(block), residuals, part_of(share, 0, 1 / (steps - step)))
+            )
+            # Dividing by the block's weights, and undoing the taper's boost, keeps every gain
+            # below 1, so any relaxation below 2 is stable however the views are spread.
+            correction = sums.with_symmetry(group).volume(_column_scaling) * sums.grid.taper**2
+            coefficients += np.float32(self.relaxation) * smooth(correction)
+            if self.positive:
+                np.maximum(coefficients, 0, out=coefficients)
+            if self.support is not None:
+                coefficients *= self.support
+        return smooth(coefficients)
+
+
+def _residuals(projector: Projector, k: np.ndarray, block: Block) -> Terms:
+    predicted = block.transfer * projector.sections(block.matrices, k)
+    return replace(block, values=block.values - predicted).least_squares()
+
+
+def _column_scaling(weights: np.ndarray, shell_means: np.ndarray, _: np.ndarray) -> np.ndarray:
+    return 1 / np.maximum(weights, shell_means)

@@ -1,0 +1,50 @@
+"""CTF correction for reconstructions that know no CTF (Sorzano et al. 2004)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from napari_spem.algorithms.progress import Progress, part_of
+from napari_spem.algorithms.reconstruction.projector import Projector
+from napari_spem.algorithms.reconstruction.sections import Block, Sections
+
+# (sections, the indices to use, (g, 3, 3) point group, progress) -> (box, box, box)
+Method = Callable[[Sections, np.ndarray, np.ndarray, Progress], np.ndarray]
+
+
+def flip_phases(block: Block) -> Block:
+    signs = np.copysign(np.float32(1), block.transfer)
+    return ignore_ctf(replace(block, values=block.values * signs))
+
+
+def ignore_ctf(block: Block) -> Block:
+    return replace(block, transfer=np.ones_like(block.transfer))
+
+
+@dataclass(frozen=True)
+class DataRefinement:
+    """Iterative data refinement: images ← μ measured + (1 - μ CTF) projections of the last map.
+
+    It starts from the phase-flipped images, and its fixed point is the map with no CTF.
+    """
+
+    method: Method
+    iterations: int
+    relaxation: float  # μ
+
+    def __call__(
+        self, sections: Sections, indices: np.ndarray, group: np.ndarray, progress: Progress
+    ) -> np.ndarray:
+        change: Callable[[Block], Block] = flip_phases
+        for done in range(rounds := self.iterations + 1):
+            share = part_of(progress, done / rounds, (done + 1) / rounds)
+            volume = self.method(replace(sections, change=change), indices, group, share)
+            change = partial(self._refine, Projector.of(volume), sections.disc.k)
+        return volume
+
+    def _refine(self, projector: Projector, k: np.ndarray, block: Block) -> Block:
+        ideal, flipped = projector.sections(block.matrices, k), flip_phases(block)
+        misfit = flipped.values - np.abs(block.transfer) * ideal
+        return replace(flipped, values=ideal + np.float32(self.relaxation) * misfit)

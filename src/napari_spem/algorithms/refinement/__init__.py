@@ -1,0 +1,1 @@
+"""Assignment and reconstruction in turn (Sorzano et al., problem 9)."""

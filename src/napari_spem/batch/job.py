@@ -1,0 +1,86 @@
+"""One job whose files belong together, which a kill does not set back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from zipfile import BadZipFile
+
+import numpy as np
+
+from napari_spem.algorithms.progress import Progress
+from napari_spem.batch.journal import Journal, State, job_key
+from napari_spem.batch.runner import Report
+from napari_spem.data import Particles
+from napari_spem.errors import InputError
+from napari_spem.io.files import replacing, scratch_for
+from napari_spem.io.particles import with_paths_from_here, write_particle_table
+from napari_spem.steps.iterating import Iterating
+from napari_spem.steps.parameters import Parameters
+
+Result = TypeVar("Result")
+Writer = Callable[[Path], None]
+_CHECKPOINT_NAME = ".spem-checkpoint.npz"
+
+
+class Job:
+    """The files `names` in `out`. The last is written last, and so marks the job as finished."""
+
+    def __init__(
+        self, out: Path, names: Sequence[str], parameters: Parameters, inputs: Iterable[Path]
+    ) -> None:
+        inputs = list(inputs)
+        self._journal, self._key, self._names = Journal(out), job_key(parameters, inputs), names
+        for target in (out / name for name in names):
+            if target.exists() and any(map(target.samefile, inputs)):
+                raise InputError(f"{target}: is the input too; choose another output folder")
+        self.finished = self._check() is State.FINISHED and all((out / it).exists() for it in names)
+
+    def carry_on(self, run: Iterating[Result], progress: Progress) -> Result:
+        """From the last iteration that this same job saved."""
+        checkpoint = self._journal.folder / _CHECKPOINT_NAME
+        with suppress(OSError, BadZipFile, KeyError, TypeError), np.load(checkpoint) as saved:
+            if saved["job"] == self._key:
+                run.state = type(run.state)(**{it: saved[it][()] for it in saved if it != "job"})
+
+        def save(iteration: Any) -> None:
+            with replacing(checkpoint) as scratch, scratch.open("wb") as file:
+                np.savez(file, job=self._key, **vars(iteration.state))
+
+        return run.finish(progress, save)
+
+    def write(self, writers: Mapping[str, Writer], remarks: Iterable[str] = ()) -> Report:
+        """The old files stay until every new one is whole."""
+        folder = self._journal.folder
+        scratches = {name: scratch_for(folder / name) for name in self._names}
+        try:
+            for name, scratch in scratches.items():
+                writers[name](scratch)
+            self._check()  # a person may have saved one of them while the job ran
+            kept = self._edited()
+            if self._names[-1] not in kept:
+                (folder / self._names[-1]).unlink(missing_ok=True)
+            for name in self._names:
+                if name not in kept:
+                    self._journal.adopt(name, scratches[name], self._key)
+        except InputError as error:
+            message = str(error)
+            for name, scratch in scratches.items():
+                message = message.replace(str(scratch), str(folder / name))
+            raise InputError(message) from None
+        finally:
+            for scratch in scratches.values():
+                scratch.unlink(missing_ok=True)
+        (folder / _CHECKPOINT_NAME).unlink(missing_ok=True)
+        return Report(written=1, remarks=list(remarks))
+
+    def _check(self) -> State:
+        return [self._journal.replaceable(name, self._key) for name in self._names][-1]
+
+    def _edited(self) -> list[str]:
+        """Files of this very job that are still there. They may have been edited since."""
+        return [it for it in self._names if self._journal.state(it, self._key) is State.FINISHED]
+
+
+def table_writer(particles: Particles) -> Writer:
+    return lambda path: write_particle_table(path, with_paths_from_here(particles))

@@ -1,0 +1,58 @@
+"""Classes of particles, with their averages."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from napari_spem.algorithms.alignment.averages import average_classes
+from napari_spem.algorithms.alignment.observations import Frame
+from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.data import Particles, Stack
+from napari_spem.errors import InputError
+from napari_spem.steps.stacks import Posed, StackParameters
+
+MOST_CLASSES = 400
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Class k, from 1, is image k - 1 of `averages`, in the frame of its members' poses."""
+
+    particles: Particles
+    averages: Stack
+    table: pd.DataFrame  # rlnClassNumber, spemParticleCount, and rlnEstimatedResolution in Å
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.particles.table.rlnClassNumber.to_numpy()
+
+
+def to_classify(particles: Particles, parameters: StackParameters, classes: int) -> Posed:
+    if len(particles) < classes:
+        raise InputError(
+            f"{particles.name}: {len(particles)} particles are too few for {classes} classes"
+        )
+    return Posed(particles, parameters.pixel_size, parameters.diameter)
+
+
+def make_classes(
+    posed: Posed,
+    labels: np.ndarray,
+    count: int,
+    poses: tuple[np.ndarray, np.ndarray] | None = None,
+    progress: Progress = silent,
+) -> Classes:
+    """From labels that count from 0, and from new psi and origins in pixels, or else the old."""
+    psi_deg, origins_px = poses or (posed.psi_deg, posed.origin_px)
+    frame = Frame(posed.source, 0.5, full_size=True)
+    found = average_classes(frame, labels, psi_deg, origins_px, count, progress)
+    columns = {
+        "rlnClassNumber": np.arange(1, count + 1),
+        "spemParticleCount": found.counts,
+        "rlnEstimatedResolution": found.resolution_px * posed.pixel_size,
+    }
+    turned = {"rlnAnglePsi": (psi_deg + 180) % 360 - 180, "origins_px": origins_px} if poses else {}
+    particles = posed.with_columns(rlnClassNumber=labels + 1, **turned)
+    averages = Stack(found.images, posed.pixel_size, "classes")
+    return Classes(particles, averages, pd.DataFrame(columns))

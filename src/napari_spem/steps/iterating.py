@@ -1,0 +1,34 @@
+"""Steps that go by iterations, and can be watched, stopped and carried on."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Protocol, TypeVar
+
+from napari_spem.algorithms.progress import Progress, part_of, silent
+
+Result = TypeVar("Result")
+
+
+class Schedule(Protocol):
+    def first_state(self) -> Any: ...
+    def iterate(self, state: Any, progress: Progress) -> Iterator[Any]: ...
+
+
+class Iterating(Generic[Result]):
+    """`state` is a dataclass of arrays and numbers, and each iteration has the new one."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule, self.state = schedule, schedule.first_state()
+
+    def finish(
+        self, progress: Progress = silent, watch: Callable[[Any], None] | None = None
+    ) -> Result:
+        """Carry on from `state`. `watch` sees each iteration."""
+        for iteration in self._schedule.iterate(self.state, part_of(progress, 0, 0.9)):
+            self.state = iteration.state
+            if watch:
+                watch(iteration)
+        return self.result(part_of(progress, 0.9, 1))
+
+    def result(self, progress: Progress = silent) -> Result:
+        """What `state` amounts to."""
+        raise NotImplementedError

@@ -1,0 +1,138 @@
+"""Make a map from particles that have poses."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from napari_spem.algorithms.progress import Progress, part_of, silent
+from napari_spem.algorithms.reconstruction import data_refinement, direct
+from napari_spem.algorithms.reconstruction.algebraic import Algebraic
+from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.halves import reconstruct_halves
+from napari_spem.algorithms.reconstruction.sections import Sections
+from napari_spem.algorithms.reconstruction.symmetry import point_group
+from napari_spem.algorithms.refinement.mask import particle_mask
+from napari_spem.data import Particles, Volume
+from napari_spem.steps.maps import BFactor, Reconstruction, finish_maps, mask_for
+from napari_spem.steps.parameters import Parameters, PixelSize, Seed, option
+from napari_spem.steps.poses import HALF_LABEL, Symmetry, given_poses, open_for_3d, second_half
+
+_ALGEBRAIC = "method=art|sirt"
+_CHANGES = {"phase-flip": data_refinement.flip_phases, "none": data_refinement.ignore_ctf}
+
+
+class ReconstructParameters(Parameters):
+    method: Annotated[
+        Literal["fourier", "wbp", "art", "sirt"],
+        option(
+            "Method",
+            "Direct Fourier inversion, weighted back-projection, block ART or SIRT.",
+            basic=True,
+        ),
+    ] = "fourier"
+    symmetry: Symmetry = "C1"
+    ctf: Annotated[
+        Literal["weighted", "idr", "phase-flip", "none"],
+        option(
+            "CTF correction",
+            "weighted divides by the sum of CTF²; idr is iterative data refinement.",
+        ),
+    ] = "weighted"
+    iterations: Annotated[
+        int | None,
+        option(
+            "Iterations",
+            "Passes over the particles; 3 for ART and 10 for SIRT if unset.",
+            basic=True,
+            when=_ALGEBRAIC,
+            ge=1,
+            le=1000,
+        ),
+    ] = None
+    relaxation: Annotated[
+        float | None,
+        option(
+            "Relaxation",
+            "The share of each correction that is applied; 1.5 over the number of blocks if unset.",
+            basic=True,
+            when=_ALGEBRAIC,
+            gt=0,
+            lt=2,
+        ),
+    ] = None
+    blocks: Annotated[
+        int,
+        option("Blocks", "The map is corrected after each.", when="method=art", ge=2, le=10_000),
+    ] = 8
+    positive: Annotated[
+        bool, option("Positive", "Keep the density from going below zero.", when=_ALGEBRAIC)
+    ] = False
+    confined: Annotated[
+        bool,
+        option(
+            "Confined", "Keep the density within the mask, or else the diameter.", when=_ALGEBRAIC
+        ),
+    ] = False
+    diameter: Annotated[
+        float | None,
+        option(
+            "Diameter (Å)",
+            "Of the ball that confines the density, in Å; the box's if unset.",
+            when=_ALGEBRAIC,
+            gt=0,
+            le=1e5,
+        ),
+    ] = None
+    idr_iterations: Annotated[
+        int, option("IDR iterations", "Each remakes the map.", when="ctf=idr", ge=1, le=100)
+    ] = 4
+    idr_relaxation: Annotated[
+        float,
+        option("IDR relaxation", "μ, the weight of the measurement.", when="ctf=idr", gt=0, lt=2),
+    ] = 1.5
+    b_factor: BFactor = None
+    pixel_size: PixelSize = None
+    seed: Seed = 0
+
+    @property
+    def constrains(self) -> bool:
+        return self.method in ("art", "sirt") and (self.positive or self.confined)
+
+
+def run(
+    particles: Particles,
+    parameters: ReconstructParameters,
+    mask: Volume | None = None,
+    progress: Progress = silent,
+) -> Reconstruction:
+    """`mask` takes the place of the automatic one."""
+    posed = open_for_3d(particles, parameters.pixel_size, parameters.diameter)
+    source, own_mask = posed.source, mask_for(posed, mask) if mask else None
+    poses, second = given_poses(posed, True), second_half(particles, parameters.seed)
+    support = None
+    if parameters.confined:
+        support = (particle_mask(source, source.box_px) if own_mask is None else own_mask) > 0.5
+    maps = reconstruct_halves(
+        Sections(source, poses, Disc(source.box_px), _CHANGES.get(parameters.ctf)),
+        second,
+        point_group(parameters.symmetry),
+        _method(parameters, support),
+        part_of(progress, 0, 0.95),
+    )
+    halved = posed.with_columns(None, **{HALF_LABEL: second + 1})
+    return finish_maps(halved, maps, posed.pixel_size, own_mask, parameters.b_factor)
+
+
+def _method(p: ReconstructParameters, support: np.ndarray | None) -> data_refinement.Method:
+    method: data_refinement.Method = direct.fourier_inversion
+    if p.method == "wbp":
+        method = direct.weighted_back_projection
+    elif p.method != "fourier":
+        blocks, iterations = (p.blocks, 3) if p.method == "art" else (1, 10)
+        relaxation = p.relaxation or 1.5 / blocks
+        method = Algebraic(
+            blocks, p.iterations or iterations, relaxation, p.positive, support, p.seed
+        )
+    if p.ctf == "idr":
+        return data_refinement.DataRefinement(method, p.idr_iterations, p.idr_relaxation)
+    return method
