@@ -50,6 +50,21 @@ contributions:
     - id: napari-spem.cluster
       title: Cluster aligned particles
       python_name: napari_spem.plugin.widgets.cluster:ClusterWidget
+    - id: napari-spem.initial_model
+      title: Find a first map
+      python_name: napari_spem.plugin.widgets.maps:InitialModelWidget
+    - id: napari-spem.refine
+      title: Refine in 3D
+      python_name: napari_spem.plugin.widgets.maps:RefineWidget
+    - id: napari-spem.assign
+      title: Assign poses
+      python_name: napari_spem.plugin.widgets.maps:AssignWidget
+    - id: napari-spem.reconstruct
+      title: Reconstruct
+      python_name: napari_spem.plugin.widgets.maps:ReconstructWidget
+    - id: napari-spem.compare
+      title: Compare maps
+      python_name: napari_spem.plugin.widgets.compare:CompareWidget
     - id: napari-spem.klh_micrograph
       title: Simulate a KLH micrograph
       python_name: napari_spem.plugin.samples:klh_micrograph
@@ -89,6 +104,11 @@ contributions:
     - {command: napari-spem.align2d, display_name: Align in 2D}
     - {command: napari-spem.classify2d, display_name: Classify in 2D}
     - {command: napari-spem.cluster, display_name: Cluster aligned particles}
+    - {command: napari-spem.initial_model, display_name: Find a first map}
+    - {command: napari-spem.refine, display_name: Refine in 3D}
+    - {command: napari-spem.assign, display_name: Assign poses}
+    - {command: napari-spem.reconstruct, display_name: Reconstruct}
+    - {command: napari-spem.compare, display_name: Compare maps}
     - {command: napari-spem.simulate, display_name: Simulate}
   sample_data:
     - {command: napari-spem.klh_micrograph, key: klh_micrograph, display_name: KLH micrograph (simulated)}

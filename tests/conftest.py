@@ -1,18 +1,20 @@
 import os
 import sys
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import napari_spem as spem
-from napari_spem.algorithms.conventions import euler_to_matrices
+from napari_spem.algorithms.conventions import euler_to_matrices, random_angles
 from napari_spem.algorithms.ctf.model import Ctf
+from napari_spem.algorithms.reconstruction.symmetry import angles_between, point_group
 from napari_spem.algorithms.simulate import phantoms
 from napari_spem.algorithms.simulate.imaging import apply_ctf
 from napari_spem.cli import main
-from napari_spem.data import ORIGIN_LABELS
+from napari_spem.data import ANGLE_LABELS, ORIGIN_LABELS
 from napari_spem.steps.optics import ctf_columns, image_columns
 from napari_spem.tables import split_optics
 
@@ -42,25 +44,61 @@ def solid():
     )
 
 
-@pytest.fixture(scope="session")
-def three_views():
-    """300 exact projections of three views, with CTF and noise; the table has the true poses."""
-    rng, count, pixel_size = np.random.default_rng(0), 300, 8.0
-    view = np.arange(count) % 3
-    angles = np.c_[70 * view, 55 * view, rng.uniform(-180, 180, count)]
+def exact_particles(beads, angles, contrast, rng, box=40, pixel_size=8.0):
+    """Projections from the beads' formula, with CTF and unit noise; the table has their poses."""
+    count = len(angles)
     origins, defocus = rng.normal(0, 9, (count, 2)), rng.uniform(2e4, 4e4, (count, 1, 1))
     clean = [
-        phantoms.beads_to_projection(
-            phantoms.asymmetric_beads() @ matrix.T - [*origin, 0], 40, pixel_size
-        )
+        phantoms.beads_to_projection(beads @ matrix.T - [*origin, 0], box, pixel_size)
         for matrix, origin in zip(euler_to_matrices(angles), origins, strict=True)
     ]
     ctf = Ctf(defocus + 300, defocus - 300, 30, 300, 2.7, 0.1)
     images = apply_ctf(np.stack(clean), ctf, pixel_size)
-    images = 0.4 * images / images.std() + rng.standard_normal(images.shape, np.float32)
-    rows = pd.DataFrame(np.c_[angles[:, 2], origins], columns=["rlnAnglePsi", *ORIGIN_LABELS])
-    rows = rows.assign(view=view, **ctf_columns(ctf), **image_columns(pixel_size, 40))
-    return spem.Particles(images, *split_optics(rows))
+    images = contrast * images / images.std() + rng.standard_normal(images.shape, np.float32)
+    rows = pd.DataFrame(np.c_[angles, origins], columns=ANGLE_LABELS + ORIGIN_LABELS)
+    rows = rows.assign(**ctf_columns(ctf), **image_columns(pixel_size, box))
+    return spem.Particles(images.astype(np.float32), *split_optics(rows))
+
+
+@pytest.fixture(scope="session")
+def three_views():
+    rng, view = np.random.default_rng(0), np.arange(300) % 3
+    angles = np.c_[70 * view, 55 * view, rng.uniform(-180, 180, len(view))]
+    made = exact_particles(phantoms.asymmetric_beads(), angles, 0.4, rng)
+    return replace(made, table=made.table.drop(columns=ANGLE_LABELS[:2]).assign(view=view))
+
+
+class Specimen:
+    """The asymmetric phantom, or smaller copies of it under a point group, seen from all sides."""
+
+    def __init__(self, symmetry="C1", count=400, contrast=0.4, box=40):
+        rng, self.group, beads = (
+            np.random.default_rng(1),
+            point_group(symmetry),
+            phantoms.asymmetric_beads(),
+        )
+        if len(self.group) > 1:
+            beads = np.concatenate((0.55 * beads[::3] + [45, 25, 35]) @ self.group)
+        self.beads, self.map = beads, spem.Volume(phantoms.beads_to_volume(beads, box, 8.0), 8.0)
+        self.posed = exact_particles(beads, random_angles(count, rng), contrast, rng, box)
+        table = self.posed.table.drop(columns=ANGLE_LABELS + ORIGIN_LABELS)
+        self.unposed = replace(self.posed, table=table)
+
+    def errors(self, found):
+        """Degrees and Å from the true poses, for each particle."""
+        tables = self.posed.table, found.table
+        matrices = (euler_to_matrices(it[ANGLE_LABELS].to_numpy(float)) for it in tables)
+        true, origins = (it[ORIGIN_LABELS].to_numpy(float) for it in tables)
+        return angles_between(*matrices, self.group), np.linalg.norm(true - origins, axis=1)
+
+    def correlation(self, volume):
+        return spem.compare(volume, self.map).correlation.iloc[0]
+
+
+@pytest.fixture(scope="session")
+def specimen():
+    """Makes a `Specimen`, once for each set of arguments."""
+    return cache(Specimen)
 
 
 @pytest.fixture(scope="session")

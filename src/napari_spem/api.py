@@ -16,23 +16,36 @@ from napari_spem.io.images import (
     read_micrograph,
     read_micrograph_or_stack,
     read_stack,
+    read_volume,
     write_image,
 )
 from napari_spem.io.particles import read_particles, write_particles
 from napari_spem.io.picks import read_picks, write_picks
 from napari_spem.steps import cluster as _cluster
+from napari_spem.steps import compare as _compare
 from napari_spem.steps import correct as _correct
 from napari_spem.steps import ctf as _ctf
 from napari_spem.steps import denoise as _denoise
 from napari_spem.steps import extract as _extract
 from napari_spem.steps import pick as _pick
+from napari_spem.steps import reconstruct as _reconstruct
 from napari_spem.steps import score as _score
 from napari_spem.steps import segment as _segment
+from napari_spem.steps.assign import AssignParameters, AssignRun
 from napari_spem.steps.classes import Classes
 from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters, Run2d
+from napari_spem.steps.maps import Reconstruction
+from napari_spem.steps.refine import (
+    InitialModel,
+    InitialModelParameters,
+    InitialModelRun,
+    RefineParameters,
+    RefineRun,
+)
 from napari_spem.steps.simulate import SimulatedMicrograph, SimulateParameters
 
 ParticlesLike = Particles | str | PathLike[str]
+VolumeLike = Volume | str | PathLike[str]
 MicrographLike = Micrograph | np.ndarray | str | PathLike[str]
 
 
@@ -142,6 +155,55 @@ def cluster(particles: ParticlesLike, *, diameter: float, **options: Any) -> Cla
     return _cluster.run(_as_particles(particles), parameters).classes()
 
 
+def initial_model(particles: ParticlesLike, *, diameter: float, **options: Any) -> InitialModel:
+    """A first map, and poses, from the particles alone."""
+    parameters = InitialModelParameters.checked(diameter=diameter, **options)
+    return InitialModelRun(_as_particles(particles), parameters).finish()
+
+
+def refine(
+    particles: ParticlesLike,
+    reference: VolumeLike,
+    *,
+    diameter: float,
+    mask: VolumeLike | None = None,
+    **options: Any,
+) -> Reconstruction:
+    """Refine poses and map together, on independent halves. A map is a `Volume` or a path."""
+    parameters = RefineParameters.checked(diameter=diameter, **options)
+    maps = _as_volume(reference), _as_volume(mask) if mask else None
+    return RefineRun(_as_particles(particles), parameters, *maps).finish()
+
+
+def assign(
+    particles: ParticlesLike, reference: VolumeLike, *, diameter: float, **options: Any
+) -> Particles:
+    """The particles with the poses at which they best match `reference`."""
+    parameters = AssignParameters.checked(diameter=diameter, **options)
+    return AssignRun(_as_particles(particles), parameters, _as_volume(reference)).finish()
+
+
+def reconstruct(
+    particles: ParticlesLike, *, mask: VolumeLike | None = None, **options: Any
+) -> Reconstruction:
+    """A map, its halves and their FSC, from particles that have poses."""
+    parameters = _reconstruct.ReconstructParameters.checked(**options)
+    return _reconstruct.run(
+        _as_particles(particles), parameters, _as_volume(mask) if mask else None
+    )
+
+
+def compare(maps: VolumeLike | list[VolumeLike], truth: VolumeLike, **options: Any) -> pd.DataFrame:
+    """Figures of merit against a known map, with a row for each of `maps`."""
+    volumes = map(_as_volume, maps if isinstance(maps, list) else [maps])
+    return _compare.run(volumes, _as_volume(truth), _compare.CompareParameters.checked(**options))
+
+
+def simulate_map(**options: Any) -> Volume:
+    """The specimen that the other two simulations show, given the same options."""
+    return make_simulator(SimulateParameters.checked(**options)).phantom
+
+
 def simulate_micrographs(**options: Any) -> list[SimulatedMicrograph]:
     """Each has a `micrograph`, its `truth` as picks, and its `ctf`."""
     simulator = make_simulator(SimulateParameters.checked(kind="micrographs", **options))
@@ -155,6 +217,12 @@ def simulate_particles(**options: Any) -> Particles:
 
 def _as_particles(given: ParticlesLike) -> Particles:
     return given if isinstance(given, Particles) else read_particles(given)
+
+
+def _as_volume(given: VolumeLike) -> Volume:
+    if not isinstance(given, Volume | str | PathLike):
+        raise InputError(f"a map is a Volume or its path, not this {type(given).__name__}")
+    return given if isinstance(given, Volume) else read_volume(given)
 
 
 def _as_micrograph(given: Any, ctf: Any = None) -> Micrograph:

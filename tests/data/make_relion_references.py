@@ -55,4 +55,9 @@ with tempfile.TemporaryDirectory() as folder, chdir(folder):
         line = f"relion_project --i map.mrc --o {name} --ang poses.star --angpix {PIXEL} {flag}"
         subprocess.run(line.split(), check=True)
         arrays[name] = mrcfile.read(f"{name}.mrcs").astype(np.float16)
+    for group in "C5", "D3", "T", "O", "I", "I1", "I2", "I3", "I4":
+        line = f"relion_refine --sym {group} --print_symmetry_ops"
+        text = subprocess.run(line.split(), check=True, capture_output=True, text=True).stdout
+        rows = [part.split()[:9] for part in text.split("=")[1:]]
+        arrays[group] = np.array(rows, np.float32).reshape(-1, 3, 3)
     np.savez_compressed(target, **arrays)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from napari_spem.algorithms.progress import Progress, part_of, silent
-from napari_spem.batch.job import Job, table_writer
+from napari_spem.batch.job import Job, Writer, table_writer
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles
 from napari_spem.io.images import write_image
@@ -54,7 +54,7 @@ def _write_classes(
         return Report(skipped=1)
     classes = make(particles, job)
     table = classes.table.assign(rlnReferenceImage=image_names(out / _NAMES[0], len(classes.table)))
-    writers = [
+    writers: list[Writer] = [
         partial(write_image, image=classes.averages),
         partial(write_star, blocks={"classes": table}),
         table_writer(classes.particles),

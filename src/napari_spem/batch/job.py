@@ -15,7 +15,7 @@ from napari_spem.data import Particles
 from napari_spem.errors import InputError
 from napari_spem.io.files import replacing, scratch_for
 from napari_spem.io.particles import with_paths_from_here, write_particle_table
-from napari_spem.steps.iterating import Iterating
+from napari_spem.steps.iterating import Iterating, Watch
 from napari_spem.steps.parameters import Parameters
 
 Result = TypeVar("Result")
@@ -36,16 +36,20 @@ class Job:
                 raise InputError(f"{target}: is the input too; choose another output folder")
         self.finished = self._check() is State.FINISHED and all((out / it).exists() for it in names)
 
-    def carry_on(self, run: Iterating[Result], progress: Progress) -> Result:
+    def carry_on(
+        self, run: Iterating[Result], progress: Progress, watch: Watch | None = None
+    ) -> Result:
         """From the last iteration that this same job saved."""
         checkpoint = self._journal.folder / _CHECKPOINT_NAME
         with suppress(OSError, BadZipFile, KeyError, TypeError), np.load(checkpoint) as saved:
             if saved["job"] == self._key:
                 run.state = type(run.state)(**{it: saved[it][()] for it in saved if it != "job"})
 
-        def save(iteration: Any) -> None:
+        def save(_: Iterating[Any], iteration: Any) -> None:
             with replacing(checkpoint) as scratch, scratch.open("wb") as file:
                 np.savez(file, job=self._key, **vars(iteration.state))
+            if watch:
+                watch(run, iteration)
 
         return run.finish(progress, save)
 

@@ -9,6 +9,7 @@ from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.batch.job import Job, Writer, table_writer
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles, Volume
+from napari_spem.errors import InputError
 from napari_spem.io.images import read_volume, write_image
 from napari_spem.io.particles import read_particles, stack_paths
 from napari_spem.io.star import write_star
@@ -52,7 +53,7 @@ def reconstruct_file(
     particles, job = _open(path, out, _MAPS, parameters, mask)
     if job.finished:
         return Report(skipped=1)
-    result = reconstruct.run(particles, parameters, _read_mask(mask), progress)
+    result = reconstruct.run(particles, parameters, read_mask(mask), progress)
     return job.write(writers_of(result), [result.summary])
 
 
@@ -67,7 +68,7 @@ def refine_file(
     particles, job = _open(path, out, [*_MAPS, _PARTICLES], parameters, reference, mask)
     if job.finished:
         return Report(skipped=1)
-    run = RefineRun(particles, parameters, read_volume(reference), _read_mask(mask))
+    run = RefineRun(particles, parameters, read_volume(reference), read_mask(mask))
     result = job.carry_on(run, progress)
     return job.write(writers_of(result), [result.summary])
 
@@ -80,6 +81,15 @@ def initial_model_file(
         return Report(skipped=1)
     result = job.carry_on(InitialModelRun(particles, parameters), progress)
     return job.write(writers_of(result), [result.summary])
+
+
+def save_result(result: Reconstruction | InitialModel, out: Path) -> None:
+    """The files that the step's command writes, in a folder that has none of them."""
+    writers = writers_of(result)
+    if taken := [name for name in writers if (out / name).exists()]:
+        raise InputError(f"{out}: already has a {taken[0]}; choose another folder")
+    for name, write in writers.items():
+        write(out / name)
 
 
 def writers_of(result: Reconstruction | InitialModel) -> dict[str, Writer]:
@@ -104,5 +114,5 @@ def _open(
     return particles, Job(out, names, parameters, inputs)
 
 
-def _read_mask(path: Path | None) -> Volume | None:
+def read_mask(path: Path | None) -> Volume | None:
     return read_volume(path) if path else None

@@ -4,21 +4,24 @@ from typing import Annotated
 
 import numpy as np
 
-from napari_spem.algorithms.assignment.assigner import Assigner, Assignment
+from napari_spem.algorithms.assignment.assigner import Assigner
 from napari_spem.algorithms.assignment.candidates import Limits
 from napari_spem.algorithms.assignment.matcher import Method
+from napari_spem.algorithms.fourier import zoom_about_centre
 from napari_spem.algorithms.maps.shells import Shells
 from napari_spem.algorithms.progress import Progress, silent
-from napari_spem.algorithms.reconstruction.symmetry import point_group
+from napari_spem.algorithms.reconstruction.projector import Projector
+from napari_spem.algorithms.reconstruction.symmetry import point_group, symmetry_of
 from napari_spem.algorithms.refinement.mask import particle_mask
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
-from napari_spem.steps.iterating import Iterating
+from napari_spem.steps.iterating import Iterating, Result
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import Symmetry, given_poses, on_grid, open_for_3d, with_poses
 from napari_spem.steps.stacks import Posed, StackParameters
 
 SCORE_LABEL = "spemMatchScore"
+_CHECKED_PX, _LEAST_SYMMETRY = 48, 0.6
 
 
 class SearchParameters(StackParameters):
@@ -77,32 +80,50 @@ class AssignParameters(SearchParameters):
     ] = None
 
 
-class AssignRun(Iterating[Particles]):
+class Assigning(Iterating[Result]):
+    """A run whose state is an `Assignment`."""
+
+    posed: Posed
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self.state.assigned.all())
+
+    def particles(self, **columns: np.ndarray) -> Particles:
+        scores = {SCORE_LABEL: self.state.scores.round(3)}
+        return with_poses(self.posed, self.state.poses, **scores, **columns)
+
+
+class AssignRun(Assigning[Particles]):
     def __init__(
         self, particles: Particles, parameters: AssignParameters, reference: Volume
     ) -> None:
         self.posed = posed = open_for_3d(particles, parameters.pixel_size, parameters.diameter)
         limits, box = parameters.limits(posed, parameters.max_angle), posed.source.box_px
-        volume, radius = reference_for(posed, reference), box / 2
+        volume, radius = reference_for(posed, reference, parameters.symmetry), box / 2
         if parameters.resolution:
             radius, shells = max(box * posed.pixel_size / parameters.resolution, 2), Shells(box)
             volume = shells.filtered(volume, shells.low_pass(radius))
-        self.volume = volume * particle_mask(posed.source, box)
+        volume *= particle_mask(posed.source, box)
         group, how = point_group(parameters.symmetry), (parameters.method, parameters.step)
-        super().__init__(Assigner(posed.source, self.volume, radius + 2, group, limits, *how))
+        super().__init__(Assigner(posed.source, volume, radius + 2, group, limits, *how))
 
     def result(self, progress: Progress = silent) -> Particles:
-        return assigned_particles(self.posed, self.state)
+        return self.particles()
 
 
-def reference_for(posed: Posed, reference: Volume) -> np.ndarray:
+def reference_for(posed: Posed, reference: Volume, symmetry: str) -> np.ndarray:
     """On the particles' grid, with its solvent at zero."""
+    source, group = posed.source, point_group(symmetry)
     level = np.median(np.asarray(reference.pixels[0], np.float32))
     levelled = Volume(np.asarray(reference.pixels) - level, reference.pixel_size, reference.name)
-    return on_grid(levelled, posed.pixel_size, posed.source.box_px)
-
-
-def assigned_particles(posed: Posed, state: Assignment, **columns: np.ndarray) -> Particles:
-    if not state.assigned.all():
-        raise InputError("stopped before every particle had a pose")
-    return with_poses(posed, state.poses, **{SCORE_LABEL: state.scores.round(3)}, **columns)
+    volume = on_grid(levelled, posed.pixel_size, source.box_px)
+    if len(group) > 1:
+        size = min(source.box_px, _CHECKED_PX)
+        small = zoom_about_centre(volume, size / source.box_px, size) * particle_mask(source, size)
+        if symmetry_of(Projector.of(small), group, size / 4) < _LEAST_SYMMETRY:
+            raise InputError(
+                f"{reference.name}: does not have {symmetry} symmetry about RELION's axes; "
+                f"align it, or make a first map with --symmetry {symmetry}"
+            )
+    return volume

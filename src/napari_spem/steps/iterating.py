@@ -6,6 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from napari_spem.algorithms.progress import Progress, part_of, silent
 
 Result = TypeVar("Result")
+Watch = Callable[["Iterating[Any]", Any], None]  # (the run, its latest iteration)
 
 
 class Schedule(Protocol):
@@ -19,15 +20,18 @@ class Iterating(Generic[Result]):
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, self.state = schedule, schedule.first_state()
 
-    def finish(
-        self, progress: Progress = silent, watch: Callable[[Any], None] | None = None
-    ) -> Result:
+    def finish(self, progress: Progress = silent, watch: Watch | None = None) -> Result:
         """Carry on from `state`. `watch` sees each iteration."""
         for iteration in self._schedule.iterate(self.state, part_of(progress, 0, 0.9)):
             self.state = iteration.state
             if watch:
-                watch(iteration)
+                watch(self, iteration)
         return self.result(part_of(progress, 0.9, 1))
+
+    @property
+    def has_result(self) -> bool:
+        """Whether `state` amounts to one."""
+        return True
 
     def result(self, progress: Progress = silent) -> Result:
         """What `state` amounts to."""

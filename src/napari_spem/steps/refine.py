@@ -16,8 +16,7 @@ from napari_spem.algorithms.refinement.first_map import FINAL_CYCLES, FirstMap
 from napari_spem.algorithms.refinement.gold_standard import Refiner
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
-from napari_spem.steps.assign import SearchParameters, assigned_particles, reference_for
-from napari_spem.steps.iterating import Iterating
+from napari_spem.steps.assign import Assigning, SearchParameters, reference_for
 from napari_spem.steps.maps import BFactor, Reconstruction, finish_maps, mask_for
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import HALF_LABEL, open_for_3d, second_half
@@ -62,7 +61,7 @@ class InitialModel:
         return "no two starts agreed, so look at the map and try more (--starts)"
 
 
-class RefineRun(Iterating[Reconstruction]):
+class RefineRun(Assigning[Reconstruction]):
     def __init__(
         self,
         particles: Particles,
@@ -81,7 +80,7 @@ class RefineRun(Iterating[Reconstruction]):
         super().__init__(
             Refiner(
                 posed.source,
-                reference_for(posed, reference),
+                reference_for(posed, reference, parameters.symmetry),
                 self._first_radius,
                 self._group,
                 self._second,
@@ -92,13 +91,13 @@ class RefineRun(Iterating[Reconstruction]):
 
     def result(self, progress: Progress = silent) -> Reconstruction:
         posed, shared = self.posed, self._first_radius + _FILTER_EDGE
-        particles = assigned_particles(posed, self.state, **{HALF_LABEL: self._second + 1})
+        particles = self.particles(**{HALF_LABEL: self._second + 1})
         sections = Sections(posed.source, self.state.poses, Disc(posed.source.box_px))
         maps = reconstruct_halves(sections, self._second, self._group, progress=progress)
         return finish_maps(particles, maps, posed.pixel_size, self._mask, self._b_factor, shared)
 
 
-class InitialModelRun(Iterating[InitialModel]):
+class InitialModelRun(Assigning[InitialModel]):
     def __init__(self, particles: Particles, parameters: InitialModelParameters) -> None:
         self.posed = posed = open_for_3d(
             _enough(particles), parameters.pixel_size, parameters.diameter
@@ -108,9 +107,13 @@ class InitialModelRun(Iterating[InitialModel]):
             FirstMap(posed.source, self._group, limits, parameters.starts, parameters.seed)
         )
 
+    @property
+    def has_result(self) -> bool:
+        return super().has_result and not self.state.searching
+
     def result(self, progress: Progress = silent) -> InitialModel:
         source, pixel_size = self.posed.source, self.posed.pixel_size
-        particles, shells = assigned_particles(self.posed, self.state), Shells(source.box_px)
+        particles, shells = self.particles(), Shells(source.box_px)
         sections = Sections(source, self.state.poses, Disc(source.box_px))
         volume = fourier_inversion(sections, np.arange(source.count), self._group, progress)
         gains = shells.low_pass(FINAL_CYCLES * source.box_px / source.diameter_px)

@@ -22,9 +22,9 @@ class Candidates:
 
     def joined(self, poses: Poses) -> "Candidates":
         """With one more for each particle, from (n, ...), that has no score yet."""
-        pairs = zip(vars(self.poses).values(), vars(poses[:, None]).values(), strict=True)
-        scores = np.pad(self.scores, [(0, 0), (0, 1)])
-        return Candidates(Poses(*(np.concatenate(pair, 1) for pair in pairs)), scores)
+        matrices = np.concatenate([self.poses.matrices, poses.matrices[:, None]], 1)
+        origins_px = np.concatenate([self.poses.origins_px, poses.origins_px[:, None]], 1)
+        return Candidates(Poses(matrices, origins_px), np.pad(self.scores, [(0, 0), (0, 1)]))
 
 
 @dataclass(frozen=True)

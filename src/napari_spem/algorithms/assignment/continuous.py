@@ -34,13 +34,15 @@ class ContinuousSearch:
 
     def __init__(self, source: ParticleSource) -> None:
         self._source, disc = source, Disc(source.box_px)
-        self._unposed = Poses(np.zeros((source.count, 0)), np.zeros((source.count, 2), np.float32))
-        sections, sample = Sections(source, self._unposed, disc), source.sample(_NOISE_SAMPLE)
+        unposed = Poses(np.zeros((source.count, 0)), np.zeros((source.count, 2), np.float32))
+        sections, sample = Sections(source, unposed, disc), source.sample(_NOISE_SAMPLE)
 
         def power(indices: np.ndarray) -> np.ndarray:
             return (np.abs(_at_unit_variance(sections.read(indices).values)) ** 2).sum(0)
 
-        noise = disc.shell_means(sum(parallel_map(power, source.blocks(sample))) / len(sample))
+        noise = disc.shell_means(
+            np.sum(list(parallel_map(power, source.blocks(sample))), 0) / len(sample)
+        )
         self._whitening = np.sqrt(2 / np.maximum(noise, 1e-3 * noise.max())).astype(np.float32)
         self._whitening[0] = 0  # the mean says nothing of the pose
         self._sections = sections

@@ -15,7 +15,7 @@ _SURVIVORS = (0.5, 0.15)  # of the poses, after each level of a coarse-to-fine s
 def shifted_copies(
     space: ProjectionSpace, seen: Observations, origins_px: np.ndarray
 ) -> np.ndarray:
-    """Samples (n, shifts, ...), centred for each of (n, shifts, 2) origins in the source's pixels."""
+    """Samples (n, shifts, ...), centred for each of (n, shifts, 2) origins in source pixels."""
     frame = space.frame
     phases = frame.rings.shift_phases(origins_px.reshape(-1, 2) / frame.scale)
     return seen.samples[:, None] * phases.reshape(*origins_px.shape[:2], *phases.shape[1:])

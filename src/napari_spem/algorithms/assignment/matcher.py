@@ -123,7 +123,7 @@ class Matcher:
         tasks = np.array_split(
             indices, 2 * -(-len(indices) // (2 * size)) if indices[1:].size else 1
         )
-        parts = []
+        parts: list[tuple[np.ndarray, ...]] = []
         for found in parallel_map(lambda task: stage(task, limits[task]), tasks):
             progress(len(parts), len(tasks))
             parts.append(

@@ -23,7 +23,8 @@ def search_nearby(
     count, kept = poses.matrices.shape[:2]
     rows = np.repeat(np.arange(count), kept)
     flat = Poses(poses.matrices.reshape(-1, 3, 3), poses.origins_px.reshape(-1, 2))
-    matrices, origins, scores = (np.empty_like(it) for it in (*vars(flat).values(), rows * 1.0))
+    matrices, origins = np.empty_like(flat.matrices), np.empty_like(flat.origins_px)
+    scores = np.empty(len(rows))
     for batch in np.array_split(
         np.arange(len(rows)), min(len(rows), -(-len(rows) * len(turns) // _POSES_PER_BATCH))
     ):

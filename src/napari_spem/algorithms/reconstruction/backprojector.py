@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class BackProjector:
         self._k = np.ascontiguousarray(disc.k.T * self.grid.cells_per_cycle)
         rings = np.ceil(_BAND_CELLS / self.grid.cells_per_cycle)
         starts = [disc.count_below(edge) for edge in np.arange(0, disc.radius + rings, rings)]
-        self._bands = list(zip(starts[:-1], starts[1:], strict=True))
+        self._bands = list(pairwise(starts))
         self._interpolated_twice = 0.0  # the share of the sums that symmetry has resampled
 
     def add(self, blocks: Iterable[Terms]) -> None:
@@ -127,4 +127,4 @@ class BackProjector:
 
 def _folded(plane: np.ndarray) -> np.ndarray:
     """A plane that holds its own conjugates, with what the other half of each section gives it."""
-    return plane + np.roll(plane[::-1, ::-1], 1, (0, 1)) * np.float32([1, -1, 1])
+    return plane + np.roll(plane[::-1, ::-1], 1, (0, 1)) * np.array([1, -1, 1], np.float32)

@@ -9,12 +9,12 @@ from napari_spem.algorithms.reconstruction.backprojector import BackProjector, T
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.sections import Block, Sections
 
-# Of its shell's mean weight, added to a cell's, so that the few that are hardly seen add no noise.
-_DAMPING = np.float32(0.1)
+# Cells below this share of their shell's mean weight are damped, so that they add little noise.
+_DAMPING = np.float32(0.2)
 
 
 def reciprocal(weights: np.ndarray, shell_means: np.ndarray, _: np.ndarray) -> np.ndarray:
-    return (1 + _DAMPING) / (weights + _DAMPING * shell_means)
+    return 1 / np.hypot(weights, _DAMPING * shell_means)
 
 
 def sum_sections(sections: Sections, indices: np.ndarray, progress: Progress) -> BackProjector:

@@ -4,14 +4,17 @@
 Grids are passed flat, with `side` cells along z and y. Samples beyond Nyquist count as zero.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from napari_spem.algorithms.reconstruction.lanes import add_scaled, mix_four
 
-_kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-_inlined = njit(inline="always", fastmath=True)
-_ONE, _ZERO = np.float32(1), np.float32(0)
+_kernel: Any = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_inlined: Any = njit(inline="always", fastmath=True)
+_ONE: Any = np.float32(1)
+_ZERO: Any = np.float32(0)
 _RUN = 128  # samples that are located at a time, by a loop that compiles to vector instructions
 # The scratch of such a run holds these rows, each `_RUN` long.
 _FX, _FY, _FZ, _SIGN, _X, _Y, _Z = range(0, 7 * _RUN, _RUN)
@@ -21,7 +24,7 @@ Four = tuple[float, float, float, float]
 
 @_inlined
 def _wrapped(index: float, side: float) -> float:
-    return index + side * np.float32(index < _ZERO)
+    return index + (side if index < _ZERO else _ZERO)
 
 
 @_kernel

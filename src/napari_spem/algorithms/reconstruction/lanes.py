@@ -1,4 +1,4 @@
-"""Two operations on short runs of float32, as vector instructions. numba would do them one by one."""
+"""Two operations on short runs of float32, as vector instructions, which numba does not find."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+_intrinsic: Any = intrinsic  # callers do not pass the first argument
 _FLOAT, _LANE = ir.FloatType(), ir.IntType(32)
 
 
-@intrinsic
+@_intrinsic
 def add_scaled(_: Any, array: Any, start: Any, scale: Any, values: Any) -> Any:
     """`array[start : start + len(values)] += scale * values`, for a tuple of values."""
 
@@ -24,7 +25,7 @@ def add_scaled(_: Any, array: Any, start: Any, scale: Any, values: Any) -> Any:
     return types.none(array, start, types.float32, values), generate
 
 
-@intrinsic
+@_intrinsic
 def mix_four(_: Any, array: Any, starts: Any, scales: Any) -> Any:
     """The tuple `sum(scale * array[start : start + 4])`, over tuples of starts and scales."""
     result = types.UniTuple(types.float32, 4)

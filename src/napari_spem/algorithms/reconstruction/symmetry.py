@@ -6,12 +6,16 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.projector import Projector
+
 HIGHEST_ORDER = 99
+_SECTIONS_COMPARED = 200
 KNOWN_GROUPS = f"Cn and Dn up to {HIGHEST_ORDER}, T, O, I, and I1 to I4"
 _GOLDEN = (1 + 5**0.5) / 2
 _X, _Z = (1, 0, 0), (0, 0, 1)
 # Generators as (order, axis).
-_POLYHEDRAL = {
+_POLYHEDRAL: dict[str, list[tuple[int, tuple[float, ...]]]] = {
     "T": [(3, _Z), (2, (0, 2**0.5, 1))],
     "O": [(4, _Z), (3, (1, 1, 1))],
     "I": [(2, _Z), (5, (1, 0, _GOLDEN)), (3, (0, 1, _GOLDEN**2))],
@@ -25,6 +29,7 @@ _POLYHEDRAL["I2"] = _POLYHEDRAL["I"]
 @cache
 def point_group(name: str) -> np.ndarray:
     """(order, 3, 3) rotations of (x, y, z), the identity first. `ValueError` for no such group."""
+    generators: list[tuple[int, tuple[float, ...]]]
     if axial := re.fullmatch(r"([CD])([1-9]\d?)", name):
         generators = [(int(axial[2]), _Z), (2 if axial[1] == "D" else 1, _X)]
     elif name in _POLYHEDRAL:
@@ -40,6 +45,22 @@ def point_group(name: str) -> np.ndarray:
             if np.abs(np.array(group) - product).max((1, 2)).min() > 1e-6:
                 group.append(product)
     return np.array(group)
+
+
+def symmetry_of(projector: Projector, group: np.ndarray, radius: float) -> float:
+    """How well a map's sections out to `radius` correlate with those of their symmetry mates.
+
+    What every section shares does not count, so a map on other axes scores near 0, however round.
+    """
+    rng, k = np.random.default_rng(0), Disc(projector.grid.box_px, radius).k
+    matrices = Rotation.random(_SECTIONS_COMPARED, rng).as_matrix()
+    mates = matrices @ group[1 + rng.integers(len(group) - 1, size=len(matrices))]
+    first, second = (projector.sections(each, k) for each in (matrices, mates))
+    shared = (first.mean(0) + second.mean(0)) / 2
+    spread = np.linalg.norm(first - shared) ** 2 + np.linalg.norm(second - shared) ** 2
+    return float(
+        1 - np.linalg.norm(first - second) ** 2 / (spread + 1e-4 * np.vdot(first, first).real)
+    )
 
 
 def angles_between(first: np.ndarray, second: np.ndarray, group: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ def reassign_in_folds(
     assign: Callable[[BackProjector, np.ndarray, Progress], None],
     progress: Progress,
 ) -> None:
-    """Take each fold out of `sums`, let `assign` change its poses in `sections`, and put it back."""
+    """Take each fold out of `sums`, let `assign` change its poses in `sections`, and return it."""
     for done, fold in enumerate(folds):
         sums.add(sections.terms(fold, _negated))
         assign(sums, fold, part_of(progress, done / len(folds), (done + 1) / len(folds)))

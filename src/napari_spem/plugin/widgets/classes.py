@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import FileEdit
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFileDialog, QLabel
 
@@ -16,19 +15,14 @@ from napari_spem.io.images import write_image
 from napari_spem.io.particles import with_paths_from_here, write_particle_table
 from napari_spem.plugin.selection import SelectionMarks
 from napari_spem.plugin.widgets.class_grid import ClassGrid
-from napari_spem.plugin.widgets.step import StepWidget
+from napari_spem.plugin.widgets.particles import ParticlesWidget
 from napari_spem.steps.classes import Classes
 from napari_spem.steps.parameters import Parameters
 
 
-class ClassesWidget(StepWidget):
+class ClassesWidget(ParticlesWidget):
     def __init__(self, viewer: Any, model: type[Parameters], verb: str) -> None:
         super().__init__(viewer, model, verb)
-        self.file = FileEdit(
-            filter="*.star *.mrcs *.mrc", tooltip="A particles STAR file, or a bare stack"
-        )
-        self.inputs.addRow("Particles", self.file.native)
-        self.form.set_hint("pixel_size", "from the file")
         self.result: Classes | None = None
         self.selected: np.ndarray | None = None  # particles chosen otherwise than by class
         self.grid, self.summary, self.marks = ClassGrid(), QLabel(), SelectionMarks(viewer)
@@ -43,12 +37,6 @@ class ClassesWidget(StepWidget):
         self._later.timeout.connect(self.show_choice)
         viewer.layers.events.inserted.connect(self._mark_new_micrograph)
         self.show_choice()
-
-    @property
-    def path(self) -> Path:
-        if not self.file.line_edit.value.strip():
-            raise InputError("choose a particles file first")
-        return Path(self.file.value)
 
     @property
     def kept(self) -> np.ndarray:

@@ -9,7 +9,8 @@ from qtpy.QtCore import Signal
 from scipy.cluster.hierarchy import dendrogram
 
 from napari_spem.algorithms.clustering.ward import Tree
-from napari_spem.plugin.widgets.plots import BLUE, GREY, ORANGE, Plot
+from napari_spem.plugin.widgets.plots import Plot
+from napari_spem.steps.figures import BLUE, GREY, ORANGE
 
 _MOST_BRANCHES = 60
 _MOST_DOTS = 5000

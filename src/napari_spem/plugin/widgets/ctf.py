@@ -17,7 +17,7 @@ from napari_spem.plugin.images import layer_to_micrograph, micrograph_layers, re
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.plugin.widgets.thumbnails import to_pixmap
-from napari_spem.steps import ctf
+from napari_spem.steps import ctf, figures
 from napari_spem.steps.ctf import CtfEstimate, CtfParameters
 from napari_spem.steps.optics import OPTICS_LABELS
 
@@ -71,9 +71,9 @@ class CtfWidget(StepWidget):
         shown = fit.frequencies <= highest
         k = fit.frequencies[shown]
         curves = {"spectrum": (k, fit.observed[shown]), "fit": (k, fit.model[shown])}
-        self.profile.show_curves("Resolution (Å)", "Rings", curves)
+        self.profile.paint(figures.draw_curves, "Resolution (Å)", "Rings", curves)
         self.profile.axes.set(ylim=np.array([-1.4, 1.4]) * fit.model.max(), yticks=[])
-        self.profile.label_as_resolution(highest)
+        figures.label_as_resolution(self.profile.axes, highest)
 
     def _save(self) -> None:
         known = [layer_to_micrograph(layer).metadata for layer in micrograph_layers(self.viewer)]

@@ -17,7 +17,7 @@ from napari_spem.plugin.preview import Preview, visible_part
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.plugin.widgets.step import StepWidget
-from napari_spem.steps import denoise
+from napari_spem.steps import denoise, figures
 from napari_spem.steps.denoise import DenoiseParameters, Denoiser
 
 _SETTLE_MS = 150
@@ -110,14 +110,16 @@ class DenoiseWidget(StepWidget):
             "noise": (widths, denoiser.noise),
         }
         if shown.any():
-            self.scales.show_curves(f"Scale ({unit})", "Variance", curves, logarithmic=True)
+            self.scales.paint(figures.draw_curves, f"Scale ({unit})", "Variance", curves, True)
         else:
             self.scales.hide()
         if spectrum:
             self._spectrum_of, (frequencies, power) = layer, spectrum
             (exponent, line), k = fit_power_law(frequencies, power), frequencies / pixel
             curves = {"image": (k, power), f"power law, {exponent:.2f}": (k, line)}
-            self.spectrum.show_curves(f"Frequency (1/{unit})", "Power", curves, len(k) > 0)
+            self.spectrum.paint(
+                figures.draw_curves, f"Frequency (1/{unit})", "Power", curves, len(k) > 0
+            )
 
 
 def _preview(

@@ -25,7 +25,7 @@ class Form(QWidget, Generic[Model]):
         self._model = model
         self.fields: dict[str, Any] = {}
         self._rows: dict[str, QFormLayout] = {}
-        basic, further = compact_form(), compact_form()
+        basic, self.further = compact_form(), compact_form()
         for name, field in model.model_fields.items():
             if name not in leave_out:
                 widget = self.fields[name] = _widget_for(field)
@@ -33,14 +33,14 @@ class Form(QWidget, Generic[Model]):
                 widget.changed.connect(self._on_change)
                 if isinstance(widget, widgets.LineEdit):
                     widget.native.returnPressed.connect(self.submitted)
-                self._rows[name] = basic if _extra(field)["basic"] else further
+                self._rows[name] = basic if _extra(field)["basic"] else self.further
                 self._rows[name].addRow(field.title, widget.native)
 
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(basic)
         self.more, holder = QCheckBox("More options"), QWidget()
-        holder.setLayout(further)
+        holder.setLayout(self.further)
         holder.hide()
         self.more.toggled.connect(holder.setVisible)
         layout.addWidget(self.more)

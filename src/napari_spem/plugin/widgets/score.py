@@ -13,6 +13,12 @@ from napari_spem.steps import score
 from napari_spem.steps.score import ScoreParameters
 
 
+class FiguresTable(QLabel):
+    def show_figures(self, table: pd.DataFrame) -> None:
+        html = table.to_html(border=0, float_format="{:.4g}".format, na_rep="–", justify="right")
+        self.setText("<style>td, th {padding: 2px 6px; text-align: right}</style>" + html)
+
+
 class ScoreWidget(StepWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, ScoreParameters, "Score")
@@ -20,7 +26,7 @@ class ScoreWidget(StepWidget):
         self.reference = LayerChoice(napari_viewer, points_layers, "reference picks", follow=False)
         self.add_input("Picks", self.picks, "*.star")
         self.add_input("Reference", self.reference, "*.star")
-        self.table = QLabel()
+        self.table = FiguresTable()
         self.displays.addWidget(self.table)
 
     def run(self, parameters: ScoreParameters) -> None:
@@ -29,6 +35,4 @@ class ScoreWidget(StepWidget):
         self.task.start(lambda _: score.run([(found, true)], parameters), self._show)
 
     def _show(self, scores: pd.DataFrame) -> None:
-        table = score.with_headings(scores).T
-        html = table.to_html(border=0, float_format="{:.4g}".format, na_rep="–", justify="right")
-        self.table.setText("<style>td, th {padding: 2px 6px; text-align: right}</style>" + html)
+        self.table.show_figures(score.with_headings(scores).T)

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from qtpy.QtWidgets import QFileDialog
+from scipy.spatial.distance import cdist
+
+import napari_spem as spem
+from napari_spem.plugin.widgets.compare import CompareWidget
+from napari_spem.plugin.widgets.maps import AssignWidget, ReconstructWidget, RefineWidget
+
+
+@pytest.fixture
+def made(specimen, tmp_path, viewer):
+    made = specimen()
+    spem.write_particles(tmp_path / "in.star", made.posed)
+    spem.write_image(tmp_path / "truth.mrc", made.map)
+    viewer.open(tmp_path / "truth.mrc", plugin="napari-spem")
+    return made
+
+
+def test_the_map_shows_while_it_is_refined_and_stopping_keeps_it(viewer, made, tmp_path, qtbot):
+    widget = RefineWidget(viewer)
+    widget.file.value = tmp_path / "in.star"
+    widget.form.set_values(diameter=260)
+    widget.start()
+    qtbot.waitUntil(lambda: "refined map" in viewer.layers, timeout=60_000)
+    assert widget.task.busy and viewer.dims.ndisplay == 3
+    widget.button.click()
+    qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+    surface = viewer.layers["refined map surface"]
+    from_beads = cdist(8 * (surface.vertices[:, ::-1] - 20), made.beads).min(1)
+    assert widget.status.text() == "Stopped early."
+    assert 12 < np.median(from_beads) < 30
+    before = len(surface.vertices)
+    widget.contour.setValue(170)
+    qtbot.waitUntil(lambda: len(surface.vertices) < 0.9 * before)
+
+
+def test_a_map_is_saved_compared_and_gives_way_to_the_micrograph(
+    viewer, made, tmp_path, finish, qtbot, monkeypatch, klh_file
+):
+    (micrograph,), widget = viewer.open(klh_file, plugin="napari-spem"), ReconstructWidget(viewer)
+    widget.file.value = tmp_path / "in.star"
+    finish(widget)
+    assert not micrograph.visible
+    viewer.dims.ndisplay = 2
+    assert micrograph.visible
+
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "out"))
+    for expected in "Saved", "already has":
+        widget.save.click()
+        qtbot.waitUntil(lambda: not widget.task.busy)
+        assert expected in widget.status.text()
+    assert np.array_equal(
+        spem.read_image(tmp_path / "out/map.mrc").pixels, widget.result.map.pixels
+    )
+
+    compare = CompareWidget(viewer)
+    compare.truth.choose(viewer.layers["truth"])
+    finish(compare)
+    assert f"{made.correlation(widget.result.filtered):.4g}" in compare.table.text()
+
+
+def test_particles_show_beside_projections_that_look_like_them(viewer, made, tmp_path, finish):
+    widget = AssignWidget(viewer)
+    widget.file.value = tmp_path / "in.star"
+    finish(widget, diameter=260)
+    pairs = widget.prepare(widget.result)[1].pairs.reshape(10, -1)
+    assert np.corrcoef(pairs)[:5, 5:].argmax(1).tolist() == list(range(5))
