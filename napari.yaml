@@ -11,6 +11,9 @@ contributions:
     - id: napari-spem.write_picks
       title: Save picks for RELION
       python_name: napari_spem.plugin.picks.files:write_layers
+    - id: napari-spem.workflow
+      title: From micrographs to a map
+      python_name: napari_spem.plugin.workflow.dock:WorkflowWidget
     - id: napari-spem.pick
       title: Pick particles
       python_name: napari_spem.plugin.widgets.pick:PickWidget
@@ -79,10 +82,10 @@ contributions:
       python_name: napari_spem.plugin.samples:klh_map
   readers:
     - command: napari-spem.read
-      accepts_directories: false
+      accepts_directories: true
       filename_patterns:
         ["*.mrc", "*.mrcs", "*.map", "*.mrc.gz", "*.mrcs.gz", "*.map.gz",
-         "*.mrc.bz2", "*.mrcs.bz2", "*.map.bz2", "*.star"]
+         "*.mrc.bz2", "*.mrcs.bz2", "*.map.bz2", "*.star", "*.toml"]
   writers:
     - command: napari-spem.write_picks
       display_name: RELION picks
@@ -93,6 +96,7 @@ contributions:
       layer_types: [image]
       filename_extensions: [.mrc, .mrcs, .map]
   widgets:
+    - {command: napari-spem.workflow, display_name: Workflow}
     - {command: napari-spem.denoise, display_name: Denoise}
     - {command: napari-spem.ctf, display_name: Estimate CTF}
     - {command: napari-spem.correct, display_name: Correct CTF}

@@ -19,6 +19,7 @@ PICK_LABELS = {
     "minor_axis": "spemMinorAxis",
     "axis_angle": "spemAxisAngle",
     "by_hand": "spemByHand",
+    "deleted": "spemDeleted",
     "view": "spemView",
 }
 NO_SCORE = -999.0  # in a STAR file, as RELION's own manual picker writes it

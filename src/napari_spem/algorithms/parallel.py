@@ -1,19 +1,29 @@
-"""One thread pool for independent pieces of work. NumPy, SciPy and our kernels release the GIL."""
+"""Independent pieces of work, on threads or a cluster. NumPy, SciPy and numba release the GIL."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+
+class Workers(Protocol):
+    """Other machines. `submitter(function)(item)` is a future."""
+
+    @property
+    def count(self) -> int: ...
+    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]: ...
+
+
+_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
@@ -45,19 +55,58 @@ def thread_pool() -> Iterator[ThreadPoolExecutor]:
             pool.shutdown(cancel_futures=True)
 
 
+def keep_to_one_core() -> None:
+    """For good: in a thread of another machine's pool."""
+    _thread_limit.set(1)
+    _blas().limit(limits=1)
+
+
+@contextmanager
+def use_workers(workers: Workers) -> Iterator[None]:
+    token = _workers.set(workers)
+    try:
+        yield
+    finally:
+        _workers.reset(token)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. Only a few are computed ahead, so memory does not grow with `items`."""
+    """Results in order, from this machine's threads."""
     if thread_count() == 1:
         yield from map(function, items)
         return
     with thread_pool() as pool:
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > 2 * thread_count():
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        for future in _ahead(lambda item: pool.submit(function, item), items, thread_count()):
+            yield future.result()
+
+
+def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`parallel_map` for work that is worth sending to other machines, if there are any."""
+    if _workers.get() is None:
+        return parallel_map(function, items)
+    return (future.result() for future in spread_futures(function, items))
+
+
+def spread_futures(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Future[Result], None, None]:
+    """`spread`, for a caller that goes on when an item fails."""
+    if workers := _workers.get():
+        yield from _ahead(workers.submitter(function), items, workers.count)
+        return
+    with thread_pool() as pool:
+        yield from _ahead(lambda item: pool.submit(function, item), items, thread_count())
+
+
+def _ahead(submit: Callable[[Item], Any], items: Iterable[Item], workers: int) -> Iterator[Any]:
+    """Futures in order. Only a few are started ahead, so memory does not grow with `items`."""
+    running: deque[Any] = deque()
+    for item in items:
+        running.append(submit(item))
+        if len(running) > 2 * workers:
+            yield running.popleft()
+    while running:
+        yield running.popleft()
 
 
 def parallel_each(function: Callable[[Item], object], items: Iterable[Item]) -> None:

@@ -1,22 +1,37 @@
 """Alignment, classification and clustering of a particles file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.batch.job import Job, Writer, table_writer
+from napari_spem.batch.journal import Journal
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles
+from napari_spem.errors import InputError
+from napari_spem.io.files import scratch_for
 from napari_spem.io.images import write_image
-from napari_spem.io.particles import image_names, read_particles, stack_paths
+from napari_spem.io.particles import (
+    image_names,
+    read_particles,
+    stack_paths,
+    with_paths_from_here,
+    write_particle_table,
+)
 from napari_spem.io.star import write_star
 from napari_spem.steps import cluster
 from napari_spem.steps.classes import Classes
 from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters, Run2d
+from napari_spem.steps.iterating import Watch
 from napari_spem.steps.stacks import StackParameters
+from napari_spem.tables import numbers
 
 _NAMES = ["classes.mrcs", "classes.star", "particles.star"]
+_KEPT = "kept.star"
 
 
 def classify_file(
@@ -24,11 +39,12 @@ def classify_file(
     out: Path,
     parameters: Align2dParameters | Classify2dParameters,
     progress: Progress = silent,
+    watch: Watch | None = None,
 ) -> Report:
     """Write `particles.star`, `classes.mrcs` and `classes.star`."""
 
     def classify(particles: Particles, job: Job) -> Classes:
-        return job.carry_on(Run2d(particles, parameters), progress)
+        return job.carry_on(Run2d(particles, parameters), progress, watch)
 
     return _write_classes(path, out, parameters, classify)
 
@@ -43,6 +59,20 @@ def cluster_file(
         return found.classes(part_of(progress, 0.7, 1))
 
     return _write_classes(path, out, parameters, group)
+
+
+def keep_classes(out: Path, rejected_among: Callable[[np.ndarray], list[int]]) -> list[int]:
+    """Write `kept.star` beside a classification's files, and return the classes left out."""
+    particles = with_paths_from_here(read_particles(out / _NAMES[-1]))
+    labels = numbers(particles.table, "rlnClassNumber", particles.name)
+    kept = ~np.isin(labels, rejected := rejected_among(labels))
+    if not kept.any():
+        raise InputError(f"{out}: every class is rejected")
+    journal, scratch = Journal(out), scratch_for(out / _KEPT)
+    journal.replaceable(_KEPT, "any")
+    write_particle_table(scratch, replace(particles, table=particles.table[kept]))
+    journal.adopt(_KEPT, scratch, "summary")
+    return rejected
 
 
 def _write_classes(

@@ -1,6 +1,6 @@
 """Extracting the particles of a whole data set."""
 
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.batch.journal import job_key
 from napari_spem.batch.picking import PickFiles
 from napari_spem.batch.runner import Report, Run
-from napari_spem.batch.sources import RowsByMicrograph, Source, find_micrographs
+from napari_spem.batch.sources import Micrographs, RowsByMicrograph, Source, find_micrographs
 from napari_spem.data import Stack
 from napari_spem.errors import InputError
 from napari_spem.io.images import write_image
@@ -23,19 +23,20 @@ from napari_spem.steps.extract import ExtractParameters
 
 
 def extract_files(
-    inputs: Sequence[Path],
+    inputs: Micrographs,
     picks: Path,
     ctf: Path | None,
     out: Path,
     parameters: ExtractParameters,
     progress: Progress = silent,
+    only: Container[str] | None = None,
 ) -> Report:
     """Write `particles/<name>.mrcs` for each micrograph with particles, and `particles.star`."""
     sources = find_micrographs(inputs, skip=out)
     pick_files, ctf_rows = PickFiles(picks, sources), ctf and RowsByMicrograph(ctf)
     failures, skipped = pick_files.without_micrograph(), 0
     rows: dict[Source, pd.DataFrame] = {}
-    for source in sources:
+    for source in (each for each in sources if only is None or each.name in only):
         try:
             if ctf_rows:
                 source = replace(source, row=ctf_rows.of(source.path))

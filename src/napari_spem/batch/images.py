@@ -1,6 +1,5 @@
 """Denoising, CTF estimation and CTF correction of whole data sets."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ import pandas as pd
 from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.batch.journal import job_key
 from napari_spem.batch.runner import Report, Run
-from napari_spem.batch.sources import Source, find_micrographs
+from napari_spem.batch.sources import Micrographs, Source, find_micrographs
 from napari_spem.data import DerivedImages
 from napari_spem.io.files import path_for_relion, split_suffix
 from napari_spem.io.images import read_micrograph_or_stack, write_image
@@ -28,7 +27,7 @@ from napari_spem.steps.parameters import Parameters, known_pixel_size
 
 
 def denoise_files(
-    inputs: Sequence[Path],
+    inputs: Micrographs,
     out: Path,
     parameters: denoise.DenoiseParameters,
     progress: Progress = silent,
@@ -40,7 +39,7 @@ def denoise_files(
 
 
 def ctf_files(
-    inputs: Sequence[Path], out: Path, parameters: ctf.CtfParameters, progress: Progress = silent
+    inputs: Micrographs, out: Path, parameters: ctf.CtfParameters, progress: Progress = silent
 ) -> Report:
     """Write `micrographs.star`, with a row for each micrograph that has rings."""
     run = Run(find_micrographs(inputs, out), out, "fits/{}.star", partial(_job, parameters))
@@ -121,7 +120,7 @@ def _same_kind_of_file(source: Source) -> str:
 
 
 def _denoise_file(parameters: denoise.DenoiseParameters, source: Source, target: Path) -> None:
-    image = read_micrograph_or_stack(source.path)
+    image = read_micrograph_or_stack(source.reach(source.path))
     image = replace(image, pixel_size=source.pixel_size or image.pixel_size)
     write_image(target, denoise.run(image, parameters))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 from zipfile import BadZipFile
 
 import numpy as np
@@ -27,10 +28,20 @@ class Job:
     """The files `names` in `out`. The last is written last, and so marks the job as finished."""
 
     def __init__(
-        self, out: Path, names: Sequence[str], parameters: Parameters, inputs: Iterable[Path]
+        self,
+        out: Path,
+        names: Sequence[str],
+        parameters: Parameters,
+        inputs: Iterable[Path],
+        again: bool = False,
     ) -> None:
+        """With `again` it is never finished, for a job that has more to it than its key."""
         inputs = list(inputs)
-        self._journal, self._key, self._names = Journal(out), job_key(parameters, inputs), names
+        self._journal, self._key, self._names = (
+            Journal(out),
+            job_key(parameters, inputs, uuid4() if again else None),
+            names,
+        )
         for target in (out / name for name in names):
             if target.exists() and any(map(target.samefile, inputs)):
                 raise InputError(f"{target}: is the input too; choose another output folder")

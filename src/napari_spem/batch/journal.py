@@ -71,9 +71,18 @@ class Journal:
         with naming_errors(self.folder / name):
             content = _file_digest(scratch)
             entry = {"file": name, "content": content, "job": job, "version": self._version}
+            # A table that is the same keeps its date, so the steps after it are still finished.
+            same = (
+                name.endswith(".star")
+                and (self.folder / name).exists()
+                and _file_digest(self.folder / name) == content
+            )
+            if same and self._jobs.get(name, {}).get(content) == job:
+                scratch.unlink()
+                return
             with self._path.open("a") as journal:
                 journal.write("\n" + json.dumps(entry))
-            scratch.replace(self.folder / name)
+            scratch.unlink() if same else scratch.replace(self.folder / name)
         self._remember(name, content, job)
 
     def _remember(self, name: str, content: str, job: str) -> None:

@@ -15,6 +15,7 @@ from napari_spem.io.particles import read_particles, stack_paths
 from napari_spem.io.star import write_star
 from napari_spem.steps import reconstruct
 from napari_spem.steps.assign import AssignParameters, AssignRun
+from napari_spem.steps.iterating import Watch
 from napari_spem.steps.maps import UNRESOLVED, Reconstruction
 from napari_spem.steps.parameters import Parameters
 from napari_spem.steps.refine import (
@@ -64,22 +65,27 @@ def refine_file(
     out: Path,
     parameters: RefineParameters,
     progress: Progress = silent,
+    watch: Watch | None = None,
 ) -> Report:
     particles, job = _open(path, out, [*_MAPS, _PARTICLES], parameters, reference, mask)
     if job.finished:
         return Report(skipped=1)
     run = RefineRun(particles, parameters, read_volume(reference), read_mask(mask))
-    result = job.carry_on(run, progress)
+    result = job.carry_on(run, progress, watch)
     return job.write(writers_of(result), [result.summary])
 
 
 def initial_model_file(
-    path: Path, out: Path, parameters: InitialModelParameters, progress: Progress = silent
+    path: Path,
+    out: Path,
+    parameters: InitialModelParameters,
+    progress: Progress = silent,
+    watch: Watch | None = None,
 ) -> Report:
     particles, job = _open(path, out, ["map.mrc", "filtered.mrc", _PARTICLES], parameters)
     if job.finished:
         return Report(skipped=1)
-    result = job.carry_on(InitialModelRun(particles, parameters), progress)
+    result = job.carry_on(InitialModelRun(particles, parameters), progress, watch)
     return job.write(writers_of(result), [result.summary])
 
 

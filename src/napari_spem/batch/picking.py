@@ -1,30 +1,30 @@
 """Picking, outlining and scoring whole data sets."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from napari_spem.algorithms.progress import Progress, part_of, silent
+from napari_spem.batch.edits import edits_path
 from napari_spem.batch.journal import job_key
 from napari_spem.batch.runner import Report, Run
-from napari_spem.batch.sources import Source, files_below, find_micrographs, name_below
+from napari_spem.batch.sources import Micrographs, Source, files_below, find_micrographs, name_below
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.images import read_stack, write_image
 from napari_spem.io.picks import read_picks, write_picks
 from napari_spem.steps import pick, segment
+from napari_spem.steps.edits import CLEARANCE, with_edits, without_deleted
 from napari_spem.steps.pick import Picker, PickParameters
 from napari_spem.steps.segment import Prepared, SegmentParameters
 
 
 def pick_files(
-    inputs: Sequence[Path],
+    inputs: Micrographs,
     out: Path,
     parameters: PickParameters,
     progress: Progress = silent,
-    executor: Executor | None = None,
 ) -> Report:
     """Write `<name>.star` for each micrograph, and the learnt templates as `templates.mrcs`."""
     sources = find_micrographs(inputs, skip=out)
@@ -32,14 +32,15 @@ def pick_files(
     own = read_stack(parameters.templates) if parameters.templates else None
 
     def job_of(source: Source) -> str:
-        return job_key(parameters, [source.path, *own_files], source.pixel_size)
+        edits = filter(Path.exists, [edits_path(out, source.name)])
+        return job_key(parameters, [source.path, *own_files, *edits], source.pixel_size)
 
     run = Run(sources, out, "{}.star", job_of)
     if not run.to_do:
         return run.report
     # Learning from all the inputs, not those left to do, makes a resumed run match a whole one.
     picker = pick.learn(_readable(sources, parameters), parameters, own, part_of(progress, 0, 0.1))
-    report = run.finish(partial(_pick_file, picker), part_of(progress, 0.1, 1), executor)
+    report = run.finish(partial(_pick_file, picker, out), part_of(progress, 0.1, 1))
     if picker.templates and not own:
         run.summarise("templates.mrcs", partial(write_image, image=picker.templates))
     if picker.remark and report.written:
@@ -48,7 +49,7 @@ def pick_files(
 
 
 def segment_files(
-    inputs: Sequence[Path],
+    inputs: Micrographs,
     picks: Path,
     out: Path,
     parameters: SegmentParameters,
@@ -62,7 +63,7 @@ def segment_files(
         return job_key(parameters, [source.path, pick_files.of(source)], source.pixel_size)
 
     def outline(source: Source, target: Path) -> None:
-        found = read_picks(pick_files.of(source))
+        found = read_picks(source.reach(pick_files.of(source)))
         write_picks(target, segment.run(source.read(), found, parameters))
 
     report = Run(sources, out, "{}.star", job_of).finish(outline, progress)
@@ -80,6 +81,9 @@ class PickFiles:
         if path.is_file() and len(sources) > 1:
             raise InputError(f"{path}: one picks file cannot serve {len(sources)} micrographs")
         self._files = {self._names[0]: path} if path.is_file() else star_files_by_name(path)
+
+    def has(self, source: Source) -> bool:
+        return any(source.name + suffix in self._files for suffix in self._SUFFIXES)
 
     def of(self, source: Source) -> Path:
         for suffix in self._SUFFIXES:
@@ -130,5 +134,9 @@ def _readable(sources: list[Source], parameters: PickParameters) -> Iterator[Pre
             yield pick.prepare(sources[index].read(), parameters)
 
 
-def _pick_file(picker: Picker, source: Source, target: Path) -> None:
-    write_picks(target, picker.pick(source.read()))
+def _pick_file(picker: Picker, out: Path, source: Source, target: Path) -> None:
+    picks = picker.pick(source.read())
+    if (edits := source.reach(edits_path(out, source.name))).exists():
+        clearance_px = CLEARANCE * picker.parameters.diameter / (picks.pixel_size or 1)
+        picks = without_deleted(with_edits(picks, read_picks(edits), clearance_px))
+    write_picks(target, picks)

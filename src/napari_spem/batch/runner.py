@@ -1,12 +1,11 @@
 """Running one job for each micrograph. One bad file never stops the rest."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, as_completed
-from contextlib import nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_spem.algorithms.parallel import thread_pool
+from napari_spem.algorithms.parallel import spread_futures
 from napari_spem.algorithms.progress import Progress
 from napari_spem.batch.journal import Journal, State
 from napari_spem.batch.sources import Source
@@ -22,6 +21,15 @@ class Report:
     skipped: int = 0
     failures: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> str:
+        counts = {
+            "written": self.written,
+            "already done": self.skipped,
+            "failed": len(self.failures),
+        }
+        return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
 
 
 class Run:
@@ -62,26 +70,14 @@ class Run:
     def path_of(self, source: Source) -> Path:
         return self._journal.folder / self._name_of(source)
 
-    def finish(
-        self,
-        make: Callable[[Source, Path], None],
-        progress: Progress,
-        executor: Executor | None = None,
-    ) -> Report:
-        """`make` writes a source's result to the path given. Some executors must pickle it."""
-        with nullcontext(executor) if executor else thread_pool() as pool:
-            futures = {
-                pool.submit(make, source, scratch_for(self.path_of(source))): source
-                for source in self.to_do
-            }
-            try:
-                progress(0, len(self.to_do) or 1)
-                for done, future in enumerate(as_completed(futures), 1):
-                    self._store(futures.pop(future), future.result)
-                    progress(done, len(self.to_do))
-            finally:
-                for future in futures:
-                    future.cancel()
+    def finish(self, make: Callable[[Source, Path], None], progress: Progress) -> Report:
+        """`make` writes a source's result to the path given, perhaps on another machine."""
+        tasks = [(source, self._scratch_of(source)) for source in self.to_do]
+        progress(0, len(tasks) or 1)
+        with closing(spread_futures(lambda task: make(*task), tasks)) as futures:
+            for done, (source, future) in enumerate(zip(self.to_do, futures, strict=True), 1):
+                self._store(source, future.result)
+                progress(done, len(tasks))
         return self.report
 
     def summarise(self, name: str, write: Callable[[Path], None]) -> None:
@@ -95,7 +91,7 @@ class Run:
             self.report.failures.append(str(error))
 
     def _store(self, source: Source, wait: Callable[[], None]) -> None:
-        scratch, job = scratch_for(self.path_of(source)), self.to_do[source]
+        scratch, job = self._scratch_of(source), self.to_do[source]
         try:
             wait()
             # Asked again, because a person may have saved this file while the run went on.
@@ -111,6 +107,9 @@ class Run:
             self.report.failures.append(f"{source.path}: failed unexpectedly with {error!r}")
         finally:
             scratch.unlink(missing_ok=True)
+
+    def _scratch_of(self, source: Source) -> Path:
+        return scratch_for(self.path_of(source)).absolute()
 
     def _name_of(self, source: Source) -> str:
         naming = self._naming

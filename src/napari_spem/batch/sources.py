@@ -21,23 +21,34 @@ class Source:
     path: Path
     name: str
     row: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of a STAR file
+    home: Path = field(default_factory=Path.cwd, compare=False)  # what paths are relative to
 
     @property
     def pixel_size(self) -> float | None:
         """That of the STAR file, which overrides the header's."""
         return max(float(self.row.get("rlnMicrographPixelSize", 0)), 0) or None
 
+    def reach(self, path: Path) -> Path:
+        """The same file for a worker whose working folder is another."""
+        return path if Path.cwd() == self.home else self.home / path
+
     def read(self) -> Micrograph:
-        image = read_micrograph(self.path)
+        image = read_micrograph(self.reach(self.path))
         metadata = {**self.row, **image.metadata, "rlnMicrographName": path_for_relion(self.path)}
         return replace(image, pixel_size=self.pixel_size or image.pixel_size, metadata=metadata)
 
 
+Micrographs = Sequence[Path] | Sequence[Source]
+
+
 def find_micrographs(
-    inputs: Sequence[Path], skip: Path | None = None, suffixes: tuple[str, ...] = (".mrc",)
+    inputs: Micrographs, skip: Path | None = None, suffixes: tuple[str, ...] = (".mrc",)
 ) -> list[Source]:
     """Expand files, folders and micrographs STAR files. Folders are searched except for `skip`."""
     listed: list[tuple[Path, Mapping[str, Any]]] = []
+    if sources_given := [each for each in inputs if isinstance(each, Source)]:
+        return sources_given
+    inputs = [each for each in inputs if isinstance(each, Path)]
     for path in inputs:
         if path.is_dir():
             listed += [(file, {}) for file in files_below(path, suffixes, skip)]

@@ -27,6 +27,9 @@ _COMMANDS = {
     "assign": ("maps:assign", "Find each particle's pose against a map."),
     "reconstruct": ("maps:reconstruct", "Make a map from particles that have poses."),
     "compare": ("maps:compare", "Measure maps against a known one."),
+    "sweep": ("sweep:sweep", "Run a step over a grid of settings, and compare them."),
+    "run": ("workflow:run", "Repeat a recipe, from micrographs to a map."),
+    "report": ("workflow:report", "Write one HTML page about a run."),
 }
 
 
@@ -59,6 +62,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"spem: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("spem: stopped; the same command carries on", file=sys.stderr)
+        return 130
 
 
 def _usage_message(error: CycloptsError) -> str:

@@ -4,7 +4,14 @@ from functools import partial
 from typing import Annotated
 
 from napari_spem.batch.classification import classify_file, cluster_file
-from napari_spem.cli.running import FLATTENED, Out, ParticlesPath, Threads, run_and_report
+from napari_spem.cli.running import (
+    FLATTENED,
+    Out,
+    ParticlesPath,
+    Scheduler,
+    Threads,
+    run_and_report,
+)
 from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters
 from napari_spem.steps.cluster import ClusterParameters
 
@@ -16,9 +23,10 @@ def align2d(
     out: Out,
     parameters: Annotated[Align2dParameters, FLATTENED],
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     return run_and_report(
-        "Aligning", out, threads, partial(classify_file, particles, out, parameters)
+        "Aligning", out, threads, partial(classify_file, particles, out, parameters), scheduler
     )
 
 
@@ -29,9 +37,10 @@ def classify2d(
     out: Out,
     parameters: Annotated[Classify2dParameters, FLATTENED],
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     return run_and_report(
-        "Classifying", out, threads, partial(classify_file, particles, out, parameters)
+        "Classifying", out, threads, partial(classify_file, particles, out, parameters), scheduler
     )
 
 

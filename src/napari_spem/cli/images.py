@@ -8,7 +8,15 @@ from cyclopts import Parameter
 
 from napari_spem.batch.extraction import extract_files
 from napari_spem.batch.images import correct_files, ctf_files, denoise_files
-from napari_spem.cli.running import FLATTENED, Micrographs, Out, PicksPath, Threads, run_and_report
+from napari_spem.cli.running import (
+    FLATTENED,
+    Micrographs,
+    Out,
+    PicksPath,
+    Scheduler,
+    Threads,
+    run_and_report,
+)
 from napari_spem.steps.correct import CorrectParameters
 from napari_spem.steps.ctf import CtfParameters
 from napari_spem.steps.denoise import DenoiseParameters
@@ -22,9 +30,10 @@ def denoise(
     out: Out,
     parameters: Annotated[DenoiseParameters, FLATTENED] = DenoiseParameters(),
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     return run_and_report(
-        "Denoising", out, threads, partial(denoise_files, micrographs, out, parameters)
+        "Denoising", out, threads, partial(denoise_files, micrographs, out, parameters), scheduler
     )
 
 
@@ -35,9 +44,10 @@ def ctf(
     out: Out,
     parameters: Annotated[CtfParameters, FLATTENED] = CtfParameters(),
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     return run_and_report(
-        "Fitting rings", out, threads, partial(ctf_files, micrographs, out, parameters)
+        "Fitting rings", out, threads, partial(ctf_files, micrographs, out, parameters), scheduler
     )
 
 
@@ -48,8 +58,11 @@ def correct(
     out: Out,
     parameters: Annotated[CorrectParameters, FLATTENED] = CorrectParameters(),
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
-    return run_and_report("Correcting", out, threads, partial(correct_files, star, out, parameters))
+    return run_and_report(
+        "Correcting", out, threads, partial(correct_files, star, out, parameters), scheduler
+    )
 
 
 def extract(
@@ -61,6 +74,7 @@ def extract(
     ctf: Annotated[Path | None, Parameter(help="A micrographs STAR file with their CTFs.")] = None,
     parameters: Annotated[ExtractParameters, FLATTENED],
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     work = partial(extract_files, micrographs, picks, ctf, out, parameters)
-    return run_and_report("Extracting", out, threads, work)
+    return run_and_report("Extracting", out, threads, work, scheduler)

@@ -7,7 +7,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from napari_spem.batch import maps
-from napari_spem.cli.running import FLATTENED, Json, Out, ParticlesPath, Threads, run_and_report
+from napari_spem.cli.running import (
+    FLATTENED,
+    Json,
+    Out,
+    ParticlesPath,
+    Scheduler,
+    Threads,
+    run_and_report,
+)
 from napari_spem.io.images import read_volume
 from napari_spem.steps import compare as compare_step
 from napari_spem.steps.assign import AssignParameters
@@ -27,9 +35,10 @@ def assign(
     out: Out,
     parameters: Annotated[AssignParameters, FLATTENED],
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     work = partial(maps.assign_file, particles, reference, out, parameters)
-    return run_and_report("Assigning", out, threads, work)
+    return run_and_report("Assigning", out, threads, work, scheduler)
 
 
 def reconstruct(
@@ -66,9 +75,10 @@ def refine(
     mask: Mask = None,
     parameters: Annotated[RefineParameters, FLATTENED],
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     work = partial(maps.refine_file, particles, reference, mask, out, parameters)
-    return run_and_report("Refining", out, threads, work)
+    return run_and_report("Refining", out, threads, work, scheduler)
 
 
 def compare(

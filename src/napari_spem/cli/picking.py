@@ -11,6 +11,7 @@ from napari_spem.cli.running import (
     Micrographs,
     Out,
     PicksPath,
+    Scheduler,
     Threads,
     print_report,
     run_and_report,
@@ -28,9 +29,10 @@ def pick(
     out: Out,
     parameters: Annotated[PickParameters, FLATTENED],
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     work = partial(pick_files, micrographs, out, parameters)
-    return run_and_report("Picking", out, threads, work)
+    return run_and_report("Picking", out, threads, work, scheduler)
 
 
 def segment(
@@ -41,9 +43,10 @@ def segment(
     out: Out,
     parameters: Annotated[SegmentParameters, FLATTENED],
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> int:
     work = partial(segment_files, micrographs, picks, out, parameters)
-    return run_and_report("Outlining", out, threads, work)
+    return run_and_report("Outlining", out, threads, work, scheduler)
 
 
 def score(

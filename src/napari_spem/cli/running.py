@@ -1,7 +1,8 @@
 """What every verb shares: its common options, its progress bar, and its last lines."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from rich.progress import Progress as ProgressBar
 
 from napari_spem.algorithms.parallel import limit_threads
 from napari_spem.algorithms.progress import Progress
+from napari_spem.batch.distributed import cluster_at
 from napari_spem.batch.runner import Report
 
 FLATTENED = Parameter(name="*")
@@ -21,29 +23,44 @@ PicksPath = Annotated[Path, Parameter(help="A folder of `<name>.star` files, or 
 ParticlesPath = Annotated[Path, Parameter(help="A particles STAR file, or a bare stack.")]
 Json = Annotated[bool, Parameter(help="Print JSON instead of a table.", negative=())]
 Out = Annotated[Path, Parameter(help="The folder for the results.")]
+Scheduler = Annotated[
+    str | None, Parameter(help="The address of a dask scheduler, whose workers share these files.")
+]
 Threads = Annotated[
     int | None, Parameter(help="Cores to use; all if unset.", validator=validators.Number(gte=1))
 ]
 
 
-def run_and_report(
-    title: str, out: Path, threads: int | None, work: Callable[[Progress], Report]
-) -> int:
-    """Do the work behind a progress bar, say how it went, and return the exit status."""
+@contextmanager
+def working(title: str, threads: int | None) -> Iterator[Progress]:
+    """A progress bar, where there is a terminal to show it."""
     console = Console(stderr=True)
     bar = ProgressBar(console=console, transient=True, disable=not console.is_terminal)
     with limit_threads(threads), bar:
         task = bar.add_task(title)
-        report = work(lambda done, total: bar.update(task, completed=done, total=total))
-    counts = {
-        "written": report.written,
-        "already done": report.skipped,
-        "failed": len(report.failures),
-    }
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def run_and_report(
+    title: str,
+    out: Path,
+    threads: int | None,
+    work: Callable[[Progress], Report],
+    scheduler: str | None = None,
+) -> int:
+    """Do the work, say how it went, and return the exit status."""
+    with cluster_at(scheduler):
+        return print_report(run_step(title, out, threads, work))
+
+
+def run_step(
+    title: str, out: Path, threads: int | None, work: Callable[[Progress], Report]
+) -> Report:
+    with working(title, threads) as progress:
+        report = work(progress)
     if report.written or report.skipped:
-        summary = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-        report.remarks.append(f"{out}: {summary}")
-    return print_report(report)
+        report.remarks.append(f"{out}: {report.counts}")
+    return report
 
 
 def print_report(report: Report) -> int:

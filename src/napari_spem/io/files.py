@@ -25,6 +25,17 @@ def naming_errors(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}") from error
 
 
+def read_text(path: Path, largest_bytes: int = 4 * 2**30) -> str:
+    """UTF-8, with or without a BOM, and with any line ends. Other bytes are kept as they are."""
+    with naming_errors(path):
+        if path.stat().st_size > largest_bytes:
+            raise InputError(f"{path}: is over the limit of {largest_bytes >> 20:,} MiB")
+        text = path.read_text("utf-8-sig", "surrogateescape")
+    if "\0" in text:
+        raise InputError(f"{path}: is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
+    return text
+
+
 def scratch_for(path: Path) -> Path:
     """Hidden, and always the same, so that the next run clears away what a kill left."""
     return path.with_name(f".{path.name}.part")

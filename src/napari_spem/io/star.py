@@ -11,10 +11,9 @@ import pandas as pd
 from gemmi import cif
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import naming_errors, replacing
+from napari_spem.io.files import read_text, replacing
 from napari_spem.tables import split_optics, with_optics
 
-LARGEST_BYTES = 4 * 2**30
 # RELION leaves names such as "é" or "$a" unquoted, which CIF forbids, so they cross the parser
 # percent-encoded.
 _PLAIN = "".join(set(string.printable) - set("%$"))
@@ -23,10 +22,7 @@ _NEEDS_QUOTES = re.compile(r"""\s|^$|^[_#'";]|^(?:data|loop|save|stop|global)_""
 
 def read_star(path: Path) -> dict[str, pd.DataFrame]:
     """Each block by name, with labels lacking their underscore and values as `str`."""
-    with naming_errors(path):
-        if path.stat().st_size > LARGEST_BYTES:
-            raise InputError(f"{path}: a STAR file may be at most 4 GiB")
-        text = path.read_text("utf-8-sig", "surrogateescape")
+    text = read_text(path)
     if "%" in text or "$" in text or not text.isascii():
         text = quote(text, _PLAIN, errors="surrogateescape")
     try:

@@ -18,6 +18,8 @@ _NO_LAYERS = [(None,)]  # how a reader tells napari that it has dealt with the f
 
 
 def get_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
+    if all(map(_run_folder_of, _as_list(path))):
+        return read
     suffixes = {split_suffix(file)[1] for file in _as_list(path)}
     return read if suffixes <= {*MRC_SUFFIXES, ".star"} else None
 
@@ -33,7 +35,25 @@ def read(paths: Paths) -> list[Any]:
     return layers or _NO_LAYERS
 
 
+def _run_folder_of(path: Path) -> Path | None:
+    folder = path.parent if path.suffix.lower() == ".toml" else path
+    return folder if (folder / "review.toml").is_file() else None
+
+
+def _dock(title: str, path: Path) -> Any:
+    viewer = napari.current_viewer()
+    if not hasattr(viewer, "window"):
+        raise InputError(f"{path}: opens in a dock, so it needs a window")
+    dock, widget = viewer.window.add_plugin_dock_widget("napari-spem", title, tabify=True)
+    dock.show()
+    dock.raise_()
+    return widget
+
+
 def _read_one(path: Path) -> list[Any]:
+    if folder := _run_folder_of(path):
+        _dock("Workflow", path).open(folder)
+        return []
     if split_suffix(path)[1] == ".star":
         # Imported here so that opening an image does not wait for numba.
         from napari_spem.plugin.picks.files import open_picks

@@ -13,6 +13,7 @@ from napari_spem.errors import InputError
 from napari_spem.steps.stacks import Posed, StackParameters
 
 MOST_CLASSES = 400
+CLASS_LABELS = ["rlnClassNumber", "spemParticleCount", "rlnEstimatedResolution"]
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,16 @@ class Classes:
 
     particles: Particles
     averages: Stack
-    table: pd.DataFrame  # rlnClassNumber, spemParticleCount, and rlnEstimatedResolution in Å
+    table: pd.DataFrame  # `CLASS_LABELS`, with the resolution in Å
 
     @property
     def labels(self) -> np.ndarray:
-        return self.particles.table.rlnClassNumber.to_numpy()
+        return self.particles.table.rlnClassNumber.to_numpy(int)
+
+    @property
+    def captions(self) -> list[str]:
+        rows = zip(self.table.spemParticleCount, self.table.rlnEstimatedResolution, strict=True)
+        return [f"{count}" + (f", {at:.0f} Å" if np.isfinite(at) else "") for count, at in rows]
 
 
 def to_classify(particles: Particles, parameters: StackParameters, classes: int) -> Posed:
@@ -47,11 +53,8 @@ def make_classes(
     psi_deg, origins_px = poses or (posed.psi_deg, posed.origin_px)
     frame = Frame(posed.source, 0.5, full_size=True)
     found = average_classes(frame, labels, psi_deg, origins_px, count, progress)
-    columns = {
-        "rlnClassNumber": np.arange(1, count + 1),
-        "spemParticleCount": found.counts,
-        "rlnEstimatedResolution": found.resolution_px * posed.pixel_size,
-    }
+    values = np.arange(1, count + 1), found.counts, found.resolution_px * posed.pixel_size
+    columns = dict(zip(CLASS_LABELS, values, strict=True))
     turned = {"rlnAnglePsi": (psi_deg + 180) % 360 - 180, "origins_px": origins_px} if poses else {}
     particles = posed.with_columns(rlnClassNumber=labels + 1, **turned)
     averages = Stack(found.images, posed.pixel_size, "classes")

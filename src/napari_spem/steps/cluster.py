@@ -102,16 +102,27 @@ class Clustering:
         return make_classes(self.posed, self.labels, self.class_count, progress=progress)
 
 
-def run(
+def analyse(
     particles: Particles, parameters: ClusterParameters, progress: Progress = silent
+) -> msa.Components:
+    posed = Posed(particles, parameters.pixel_size, parameters.diameter)
+    frame = Frame(posed.source, msa.MAX_FREQUENCY)
+    return msa.analyse(frame, posed.psi_deg, posed.origin_px, parameters.components, progress)
+
+
+def run(
+    particles: Particles,
+    parameters: ClusterParameters,
+    progress: Progress = silent,
+    analysis: msa.Components | None = None,
 ) -> Clustering:
     """By the psi and origins that the particles have."""
     count = parameters.rows * parameters.columns if parameters.on_a_grid else parameters.classes
-    posed = to_classify(particles, parameters, count or 1)
-    frame, rng = Frame(posed.source, msa.MAX_FREQUENCY), np.random.default_rng(parameters.seed)
-    components = msa.analyse(
-        frame, posed.psi_deg, posed.origin_px, parameters.components, part_of(progress, 0, 0.6)
+    posed, rng = (
+        to_classify(particles, parameters, count or 1),
+        np.random.default_rng(parameters.seed),
     )
+    components = analysis or analyse(particles, parameters, part_of(progress, 0, 0.6))
     features, progress = components.coordinates, part_of(progress, 0.6, 1)
     if parameters.method == "ward":
         tree = _ward(features, parameters.first_stage, rng, progress)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import model_validator
 
 from napari_spem.algorithms.ctf import spectrum as spectra
+from napari_spem.algorithms.ctf.diagnostic import spectrum_beside_model
 from napari_spem.algorithms.ctf.fit import RingFit, fit_ctf
 from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.data import CORRECTION_LABEL, Micrograph
@@ -74,6 +75,15 @@ class CtfEstimate:
         return self.fit.resolution
 
     @property
+    def shown_to(self) -> float:
+        """The highest frequency worth looking at, in 1/Å."""
+        return min(self.spectrum.limit, max(1.1 / self.resolution, 0.1))
+
+    def picture(self, size_px: int) -> np.ndarray:
+        """The spectrum beside the model. Beyond 5 Å a small picture cannot show rings apart."""
+        return spectrum_beside_model(self.spectrum, self.ctf, min(self.shown_to, 0.2), size_px)
+
+    @property
     def metadata(self) -> dict[str, Any]:
         """The estimate as a row of a micrographs STAR file."""
         return ctf_columns(self.ctf) | {
@@ -92,10 +102,8 @@ def is_faint(metadata: Any) -> bool:
     return float(metadata["spemCtfEvidence"]) < _FAINT_EVIDENCE
 
 
-def run(micrograph: Micrograph, parameters: CtfParameters) -> CtfEstimate:
-    """Raises `InputError` where there are no rings to fit."""
+def spectrum_of(micrograph: Micrograph, parameters: CtfParameters) -> spectra.Spectrum:
     pixel_size = known_pixel_size(micrograph, parameters.pixel_size)
-    optics = Ctf(0, 0, 0, *parameters.optics_columns(micrograph.metadata, micrograph.name).values())
     if min(micrograph.pixels.shape) < SMALLEST_IMAGE_PX:
         raise InputError(
             f"{micrograph.name}: rings need an image of at least {SMALLEST_IMAGE_PX} pixels"
@@ -105,7 +113,16 @@ def run(micrograph: Micrograph, parameters: CtfParameters) -> CtfEstimate:
             f"{micrograph.name}: a Wiener filter has changed its rings; use the original"
         )
     make_spectrum = spectra.from_amplitudes if parameters.spectrum else spectra.periodogram
-    spectrum = make_spectrum(np.asarray(micrograph.pixels), pixel_size)
+    return make_spectrum(np.asarray(micrograph.pixels), pixel_size)
+
+
+def run(
+    micrograph: Micrograph, parameters: CtfParameters, spectrum: spectra.Spectrum | None = None
+) -> CtfEstimate:
+    """Raises `InputError` where there are no rings to fit."""
+    pixel_size = known_pixel_size(micrograph, parameters.pixel_size)
+    optics = Ctf(0, 0, 0, *parameters.optics_columns(micrograph.metadata, micrograph.name).values())
+    spectrum = spectrum or spectrum_of(micrograph, parameters)
     resolutions = parameters.low_resolution, parameters.high_resolution
     defoci = parameters.min_defocus, parameters.max_defocus
     fit = fit_ctf(spectrum, optics, resolutions, defoci, parameters.phase_shift)

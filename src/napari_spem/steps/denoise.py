@@ -158,30 +158,59 @@ def run(image: AnyImage, parameters: DenoiseParameters, progress: Progress = sil
     return replace(image, pixels=pixels, pixel_size=denoiser.pixel_size)
 
 
+@dataclass(frozen=True)
+class Survey:
+    """What is measured on the whole image. It depends on the method and the wavelet alone."""
+
+    usual: UsualRange
+    pixel_variance: float = 0.0
+    scale_powers: tuple[np.ndarray, np.ndarray, float] = (np.empty(0), np.empty(0), 0)
+
+
 def measure(
     image: Micrograph | Stack, parameters: DenoiseParameters
 ) -> tuple[Denoiser, np.ndarray | None]:
     """The denoiser for this image, and its cosine transform if that had to be made."""
-    pixel_size = parameters.pixel_size or image.pixel_size
-    sample, nothing = sample_images(image), np.empty(0)
-    usual = usual_range(sample if len(sample) > 1 else sample[0])
-    if parameters.method == "diffusion":
-        rows = sample.reshape(-1, sample.shape[2])[:: max(1, sample.size // 2**16)]
-        steps = np.diff(_centred(rows, usual))
-        variance = (robust_sigma(subsample(steps)) or float(steps.std())) ** 2 / 2
-        return Denoiser(parameters, pixel_size, usual, nothing, np.array([variance])), None
-    if parameters.method != "wavelet":
+    survey, cosines = _survey(image, parameters)
+    return denoiser_for(image, survey, parameters), cosines
+
+
+def survey_of(image: Micrograph | Stack, parameters: DenoiseParameters) -> Survey:
+    return _survey(image, parameters)[0]
+
+
+def denoiser_for(
+    image: Micrograph | Stack, survey: Survey, parameters: DenoiseParameters
+) -> Denoiser:
+    pixel_size, signal = parameters.pixel_size or image.pixel_size, np.empty(0)
+    noise = np.array([survey.pixel_variance]) if parameters.method == "diffusion" else signal
+    if parameters.method == "wavelet":
+        signal, noise = split_variances(
+            *survey.scale_powers, (parameters.min_snr, parameters.max_snr)
+        )
+    elif parameters.method != "diffusion":
         pixel_size = known_pixel_size(image, parameters.pixel_size)
         if parameters.resolution < 2 * pixel_size:
             raise InputError(
                 f"{image.name}: {parameters.resolution:g} Å is finer "
                 f"than pixels of {pixel_size:g} Å hold"
             )
-        return Denoiser(parameters, pixel_size, usual, nothing, nothing), None
+    return Denoiser(parameters, pixel_size, survey.usual, signal, noise)
+
+
+def _survey(
+    image: Micrograph | Stack, parameters: DenoiseParameters
+) -> tuple[Survey, np.ndarray | None]:
+    sample = sample_images(image)
+    usual = usual_range(sample if len(sample) > 1 else sample[0])
+    if parameters.method == "diffusion":
+        rows = sample.reshape(-1, sample.shape[2])[:: max(1, sample.size // 2**16)]
+        steps = np.diff(_centred(rows, usual))
+        return Survey(usual, (robust_sigma(subsample(steps)) or float(steps.std())) ** 2 / 2), None
+    if parameters.method != "wavelet":
+        return Survey(usual), None
     cosines = linear.to_cosines(_centred(sample, usual))
-    powers = wavelet.scale_powers(cosines, parameters.wavelet)
-    signal, noise = split_variances(*powers, (parameters.min_snr, parameters.max_snr))
-    return Denoiser(parameters, pixel_size, usual, signal, noise), cosines
+    return Survey(usual, 0, wavelet.scale_powers(cosines, parameters.wavelet)), cosines
 
 
 def power_spectrum(image: Micrograph | Stack) -> tuple[np.ndarray, np.ndarray]:

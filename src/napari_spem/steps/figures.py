@@ -3,10 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.collections import PolyCollection
 
 from napari_spem.algorithms.maps.resolution import GOLD_STANDARD
+from napari_spem.data import Picks, Volume
+from napari_spem.steps.ctf import CtfEstimate
+from napari_spem.steps.parameters import as_text
+from napari_spem.steps.pictures import Picture, outlines
 
 BLUE, ORANGE, GREY = "#56b4e9", "#e69f00", "#909090"
+GAINED, LOST = "#00e676", "#ff5252"
 FONT_POINTS = 8
 _MOST_DOTS = 12
 
@@ -46,8 +53,60 @@ def label_as_resolution(axes: Any, highest: float) -> None:
     axes.set_xticks(ticks, [f"{1 / tick:.2g}" for tick in ticks])
 
 
-def draw_fsc(axes: Any, curves: dict[str, np.ndarray], box_width: float, nyquist: float) -> None:
-    """A value for each shell of a box that is so many Å wide, on an axis up to `nyquist` in 1/Å."""
+def draw_rings(axes: Any, estimate: CtfEstimate) -> None:
+    fit = estimate.fit
+    k = fit.frequencies[shown := fit.frequencies <= estimate.shown_to]
+    curves = {"spectrum": (k, fit.observed[shown]), "fit": (k, fit.model[shown])}
+    draw_curves(axes, "Resolution (Å)", "Rings", curves)
+    axes.set(ylim=np.array([-1.4, 1.4]) * fit.model.max(), yticks=[])
+    label_as_resolution(axes, estimate.shown_to)
+
+
+def draw_histogram(axes: Any, label: str, values: np.ndarray, accepted: np.ndarray) -> None:
+    clear(axes, label, "Micrographs")
+    parts = [values[np.isfinite(values) & rows] for rows in (accepted, ~accepted)]
+    axes.hist(parts, 20, stacked=True, color=[BLUE, GREY])
+    axes.locator_params(nbins=3, integer=label == "Picks")
+
+
+def draw_picture(
+    axes: Any,
+    picture: Picture,
+    picks: Picks | None = None,
+    gained: np.ndarray | None = None,
+    lost: Picks | None = None,
+) -> None:
+    axes.imshow(picture.grey, "gray", vmin=0, vmax=1, extent=picture.extent)
+    axes.set_axis_off()
+    axes.set_autoscale_on(False)
+    if picks is not None:
+        colours = BLUE if gained is None else np.where(gained, GAINED, BLUE)
+        axes.add_collection(
+            PolyCollection(
+                list(outlines(picks)), facecolors="none", edgecolors=colours, linewidths=0.7
+            )
+        )
+    if lost is not None:
+        axes.plot(*lost.xy.T, "x", color=LOST, markersize=4)
+
+
+def draw_sweep(axes: Any, table: pd.DataFrame, names: list[str], measure: str | None) -> None:
+    """The measure against the last of the options, with a line for each value of the other."""
+    clear(axes, names[-1].replace("_", " "), measure or "")
+    if measure is None:
+        return
+    lines = table.groupby(names[0], sort=False) if names[1:] else [(None, table)]
+    for value, rows in lines:
+        x = rows[names[-1]] if rows[names[-1]].dtype.kind in "if" else rows[names[-1]].astype(str)
+        axes.plot(x, rows[measure], ".-", linewidth=1, label=f"{names[0]} {as_text(value)}")
+    if names[1:]:
+        axes.legend(frameon=False, labelcolor=GREY, fontsize=FONT_POINTS)
+
+
+def draw_fsc(axes: Any, curves: dict[str, np.ndarray], volume: Volume) -> None:
+    """A value for each shell of that map's box."""
+    box_width = len(volume.pixels) * (volume.pixel_size or 1)
+    nyquist = len(volume.pixels) / 2 / box_width
     draw_curves(
         axes,
         "Resolution (Å)",

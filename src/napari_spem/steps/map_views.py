@@ -56,11 +56,11 @@ def view_of_particles(particles: Particles, volume: Volume, symmetry: str) -> Ma
 
 
 def _view(posed: Posed, poses: Poses, rows: np.ndarray, volume: Volume, symmetry: str) -> MapView:
-    voxels, shown = np.asarray(volume.pixels), rows[:: max(1, len(rows) // PAIRS)][:PAIRS]
+    voxels, shown = np.array(volume.pixels), rows[:: max(1, len(rows) // PAIRS)][:PAIRS]
     size = min(len(voxels), _PROJECTED_PX)
     small = zoom_about_centre(voxels, size / len(voxels), size)
     return MapView(
-        volume,
+        replace(volume, pixels=voxels),
         (level := display.contour_level(voxels)),
         display.surface(voxels, level),
         display.view_counts(poses.matrices[rows], point_group(symmetry)),

@@ -53,6 +53,15 @@ class Reconstruction:
         return f"resolution {self.resolution:.1f} Å at an FSC of {resolution.GOLD_STANDARD}{note}"
 
 
+def resharpened(result: Reconstruction, b_factor: float) -> Volume:
+    """`filtered`, with another B-factor."""
+    voxels, size = np.asarray(result.map.pixels), result.map.pixel_size or 1
+    curves = resolution.Curves(
+        **{name: result.fsc[label].to_numpy() for name, label in FSC_LABELS.items()}
+    )
+    return Volume(resolution.sharpen(Shells(len(voxels)), voxels, curves, b_factor, size), size)
+
+
 def mask_for(posed: Posed, mask: Volume) -> np.ndarray:
     values = on_grid(mask, posed.pixel_size, posed.source.box_px)
     if not 0.5 < values.max() < 1.5 or values.min() < -0.5:

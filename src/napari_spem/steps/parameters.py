@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 
 from napari_spem.data import Image
 from napari_spem.errors import InputError
@@ -50,19 +51,39 @@ class Parameters(BaseModel):
         except ValidationError as error:
             raise InputError(explain(error, list(cls.model_fields))) from None
 
+    def uses(self, name: str) -> bool:
+        other, values = condition_of(type(self).model_fields[name])
+        return not other or getattr(self, other) in values
+
 
 def explain(error: ValidationError, known: list[str]) -> str:
     """The first fault as one plain line. A misspelt name comes before the one that it lacks."""
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     name = str(fault["loc"][0]) if fault["loc"] else ""
     if fault["type"] == "extra_forbidden":
-        guesses = get_close_matches(name, known, 1)
-        return f"there is no option {name}" + (f"; did you mean {guesses[0]}?" if guesses else "")
+        return no_such("option", name, known)
     if fault["type"] == "missing" or fault["input"] is None:
         return f"{name.replace('_', ' ')} is needed"
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
     return f"{fault['msg'].replace('Input', name.replace('_', ' '), 1)}, not {fault['input']!r}"
+
+
+def no_such(kind: str, name: str, known: list[str]) -> str:
+    guesses = get_close_matches(name, known, 1)
+    return f"there is no {kind} {name}" + (f"; did you mean {guesses[0]}?" if guesses else "")
+
+
+def as_text(value: Any) -> str:
+    """A parameter's value as a person would type it."""
+    return "" if value is None else str(value).removesuffix(".0")
+
+
+def condition_of(field: FieldInfo) -> tuple[str, list[str]]:
+    """The option that decides whether this one counts, if any, and its values for which it does."""
+    extra: Any = field.json_schema_extra
+    other, _, values = extra["when"].partition("=")
+    return other, values.split("|")
 
 
 def known_pixel_size(image: Image, given: float | None) -> float:

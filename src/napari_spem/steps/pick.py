@@ -26,6 +26,7 @@ _WORKING_DIAMETERS_PX = {
     "border": border.WORKING_DIAMETER_PX,
     "blob": blob.WORKING_DIAMETER_PX,
 }
+THRESHOLDS = {"templates": scoring.THRESHOLD, "border": border.THRESHOLD, "blob": blob.THRESHOLD}
 
 
 class PickParameters(SegmentParameters):

@@ -52,10 +52,12 @@ class InitialModel:
     particles: Particles
     map: Volume
     filtered: Volume  # at the resolution that was used
-    confirmed: bool  # whether two starts found it
+    confirmed: bool | None  # whether two starts found it; None if that is not on record
 
     @property
     def summary(self) -> str:
+        if self.confirmed is None:
+            return "its hand is arbitrary"
         if self.confirmed:
             return "two starts agree on this map; its hand is arbitrary"
         return "no two starts agreed, so look at the map and try more (--starts)"

@@ -1,13 +1,14 @@
 """What the steps on particles share: their checks, and how images and CTFs are read."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from napari_spem.algorithms.alignment.source import ParticleSource, no_ctf
+from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.algorithms.fourier import zoom_about_centre
-from napari_spem.data import ORIGIN_LABELS, Particles
+from napari_spem.data import ORIGIN_LABELS, Particles, Pixels
 from napari_spem.errors import InputError
 from napari_spem.steps.optics import correction_of, ctf_of_rows
 from napari_spem.steps.parameters import Diameter, Parameters, PixelSize, Seed, known_pixel_sizes
@@ -23,6 +24,46 @@ class StackParameters(Parameters):
     seed: Seed = 0
 
 
+@dataclass(frozen=True)
+class _Reader:
+    """It has no table, so it is light enough to send to another machine."""
+
+    images: Pixels
+    name: str
+    zooms: np.ndarray
+    pixel_size: float
+    ctf: Ctf | None
+    scales: np.ndarray
+    correction: str | None
+
+    def read(self, indices: np.ndarray) -> np.ndarray:
+        """Each image at zero at its edge, whatever program made it."""
+        images = np.asarray(self.images[indices], np.float32)
+        edges = images[:, :2], images[:, -2:], images[:, :, :2], images[:, :, -2:]
+        level = sum(np.einsum("nij->n", edge) for edge in edges) / (8 * images.shape[1])
+        flat = images.reshape(len(images), -1)
+        if len(
+            bad := np.flatnonzero(~np.isfinite(span := flat.max(1) - flat.min(1)) | (span == 0))
+        ):
+            raise InputError(
+                f"{self.name}: particle {indices[bad[0]] + 1:,} is blank or not a number"
+            )
+        images, zooms = images - level[:, None, None], self.zooms[indices]
+        for zoom in np.unique(zooms[zooms != 1]):
+            images[zooms == zoom] = zoom_about_centre(
+                images[zooms == zoom], zoom, len(images[0]), 2
+            )
+        return images
+
+    def transfer(self, indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
+        assert self.ctf
+        values = self.ctf.select(indices).evaluate(kx / self.pixel_size, ky / self.pixel_size)
+        values *= self.scales[indices, None, None]
+        if self.correction == "premultiplied":
+            return values**2
+        return np.abs(values) if self.correction else values
+
+
 class Posed:
     """Particles that were checked for a step, with the poses that they came with."""
 
@@ -34,7 +75,7 @@ class Posed:
         self.particles, name, rows = particles, particles.name, particles.rows
         sizes = known_pixel_sizes(rows, name)
         self.pixel_size, box = float(sizes[0]), particles.images.shape[-1]
-        self._zooms = (sizes / self.pixel_size).round(4)
+        zooms = (sizes / self.pixel_size).round(4)
         if len(particles) < _FEWEST_PARTICLES:
             raise InputError(f"{name}: {len(particles)} particles are too few")
         diameter_px = diameter / self.pixel_size if diameter else box
@@ -50,20 +91,17 @@ class Posed:
             [
                 numbers(rows, it, name, 0) / self.pixel_size
                 if it in rows
-                else numbers(rows, it[:-5], name, 0) * self._zooms
+                else numbers(rows, it[:-5], name, 0) * zooms
                 for it in ORIGIN_LABELS
             ],
             1,
         )
-        self._correction = correction_of(rows, name)
-        self._ctf = (
-            ctf_of_rows(rows, name)
-            if "rlnDefocusU" in rows and self._correction != "wiener"
-            else None
-        )
-        self._scales = numbers(rows, "rlnCtfScalefactor", name, 1).astype(np.float32)
+        correction = correction_of(rows, name)
+        ctf = ctf_of_rows(rows, name) if "rlnDefocusU" in rows and correction != "wiener" else None
+        scales = numbers(rows, "rlnCtfScalefactor", name, 1).astype(np.float32)
+        reader = _Reader(particles.images, name, zooms, self.pixel_size, ctf, scales, correction)
         self.source = ParticleSource(
-            self._read, self._transfer if self._ctf else no_ctf, len(rows), box, diameter_px
+            reader.read, reader.transfer if ctf else no_ctf, len(rows), box, diameter_px
         )
 
     def with_columns(self, origins_px: np.ndarray | None = None, **columns: Any) -> Particles:
@@ -75,30 +113,3 @@ class Posed:
                 **origins
             )
         return replace(self.particles, table=table)
-
-    def _read(self, indices: np.ndarray) -> np.ndarray:
-        """Each image at zero at its edge, whatever program made it."""
-        images = np.asarray(self.particles.images[indices], np.float32)
-        edges = images[:, :2], images[:, -2:], images[:, :, :2], images[:, :, -2:]
-        level = sum(np.einsum("nij->n", edge) for edge in edges) / (8 * images.shape[1])
-        flat = images.reshape(len(images), -1)
-        if len(
-            bad := np.flatnonzero(~np.isfinite(span := flat.max(1) - flat.min(1)) | (span == 0))
-        ):
-            raise InputError(
-                f"{self.particles.name}: particle {indices[bad[0]] + 1:,} is blank or not a number"
-            )
-        images, zooms = images - level[:, None, None], self._zooms[indices]
-        for zoom in np.unique(zooms[zooms != 1]):
-            images[zooms == zoom] = zoom_about_centre(
-                images[zooms == zoom], zoom, len(images[0]), 2
-            )
-        return images
-
-    def _transfer(self, indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
-        assert self._ctf
-        values = self._ctf.select(indices).evaluate(kx / self.pixel_size, ky / self.pixel_size)
-        values *= self._scales[indices, None, None]
-        if self._correction == "premultiplied":
-            return values**2
-        return np.abs(values) if self._correction else values

@@ -15,7 +15,7 @@ from napari_spem.algorithms.alignment.observations import Frame, Observations
 from napari_spem.algorithms.alignment.search import Expectation, Search, shift_grid, to_image_frame
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.parallel import parallel_map, spread
 from napari_spem.algorithms.progress import Progress, part_of, silent
 
 GROUPS = 4
@@ -183,7 +183,8 @@ class Classifier:
             members = indices[self._group[indices] == group]
             tasks = np.array_split(members, 2 * -(-len(members) // (2 * _IMAGES_PER_TASK)))
             state.sums[group], state.weights[group] = 0, 0
-            for task, (step, weights) in zip(tasks, parallel_map(compare, tasks), strict=True):
+            run = parallel_map if stage.finds_views else spread  # the sample is in this memory
+            for task, (step, weights) in zip(tasks, run(compare, tasks), strict=True):
                 progress(0, 1)
                 state.labels[task], state.psi_deg[task] = step.poses.reference, step.poses.psi_deg
                 state.origin_px[task] = shifts.centres_px[task] + step.poses.origin_px * frame.scale

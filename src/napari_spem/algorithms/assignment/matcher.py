@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -18,7 +18,8 @@ from napari_spem.algorithms.assignment.nearby import search_nearby
 from napari_spem.algorithms.assignment.sampling import Sampling
 from napari_spem.algorithms.assignment.spaces import ProjectionSpace, RadonSpace, WaveletSpace
 from napari_spem.algorithms.conventions import Poses
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.once import Once
+from napari_spem.algorithms.parallel import parallel_map, spread
 from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.reconstruction.projector import Projector
 
@@ -30,6 +31,7 @@ _LOCATING_CYCLES = 6
 _USUAL_SHIFT = 0.09  # of the diameter
 _CUBE = 3**0.5  # the radius, in steps, that takes in a point's 26 neighbours
 STARTS = 8
+_WORTH_SENDING = 250  # particles, to other machines
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,10 @@ class Matcher:
     """What stays the same as the map changes: the particles' noise at each scale."""
 
     def __init__(self, source: ParticleSource, group: np.ndarray) -> None:
-        self.source = source
-        self.sampling = cache(lambda cycles: Sampling(source, cycles, group))
-        self.continuous = cache(lambda: ContinuousSearch(source))
+        self.source, self._group, self._once = source, group, Once()
+
+    def sampling(self, cycles: float) -> Sampling:
+        return self._once.get(cycles, lambda: Sampling(self.source, cycles, self._group))
 
     def coarse(
         self,
@@ -58,8 +61,8 @@ class Matcher:
         """Every pose within the limits, on the grid that suits `cycles` across the particle."""
         sampling = self.sampling(cycles)
         space = _SPACES.get(method, ProjectionSpace)(sampling.frame, projector)
-        kind = PoseLibrary if method in _SPACES else ViewLibrary
-        library = cache(lambda: kind(space, sampling.views_deg, sampling.step_deg))
+        kind: Any = PoseLibrary if method in _SPACES else ViewLibrary
+        once, build = Once(), partial(kind, space, sampling.views_deg, sampling.step_deg)
 
         def search(indices: np.ndarray, limits: Limits) -> Candidates:
             seen, present = sampling.frame.observe(indices), limits.centres
@@ -72,7 +75,7 @@ class Matcher:
                 centres = guess.origins_px(indices, limits)
                 shifts = sampling.shifts_px(max(guess.error_px, 1.1 * sampling.step_px))
             origins = limits.clip_origins(centres[:, None] + shifts)
-            return library().search(seen, origins, STARTS).best(STARTS)
+            return once.get("library", build).search(seen, origins, STARTS).best(STARTS)
 
         return search
 
@@ -110,7 +113,7 @@ class Matcher:
 
     def climbing(self, projector: Projector, starts: Stage, climbs: list[Climb]) -> Stage:
         """From each of the poses of `starts`."""
-        search = self.continuous()
+        search = self._once.get("continuous", lambda: ContinuousSearch(self.source))
         return lambda indices, limits: search.climb(
             projector, indices, starts(indices, limits).poses, climbs, limits
         )
@@ -124,7 +127,9 @@ class Matcher:
             indices, 2 * -(-len(indices) // (2 * size)) if indices[1:].size else 1
         )
         parts: list[tuple[np.ndarray, ...]] = []
-        for found in parallel_map(lambda task: stage(task, limits[task]), tasks):
+        for found in (spread if len(indices) >= _WORTH_SENDING else parallel_map)(
+            lambda task: stage(task, limits[task]), tasks
+        ):
             progress(len(parts), len(tasks))
             parts.append(
                 (found.poses.matrices[:, 0], found.poses.origins_px[:, 0], found.scores[:, 0])

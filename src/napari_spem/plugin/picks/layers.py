@@ -87,14 +87,24 @@ class PickLayers(QObject):
 
     def lay_on(self, micrograph: Any, parameters: SegmentParameters | None = None) -> None:
         """Follow that image layer's placement, and outline new picks from its pixels."""
+        if micrograph is not self.micrograph:
+            for layer in self.layers:
+                for name, value in placement_on(micrograph).items():
+                    setattr(layer, name, value)
         self.micrograph = micrograph
-        for layer in self.layers:
-            for name, value in placement_on(micrograph).items():
-                setattr(layer, name, value)
         image = layer_to_micrograph(micrograph)
         self.table.pixel_size = self.table.pixel_size or image.pixel_size
         self._outliner.use(image, parameters)
         self.refresh()
+
+    def show_table(
+        self, table: PickTable, micrograph: Any, parameters: SegmentParameters | None
+    ) -> None:
+        """Another micrograph's picks, in the same layers."""
+        self._outliner.task.cancel()
+        self.table, self._outliner, self._ids = table, Outliner(table, self.refresh), pd.Index([])
+        self.lay_on(micrograph, parameters)
+        self._draw_later()
 
     def add_to(self, viewer: Any) -> None:
         for layer in self.layers:
@@ -106,6 +116,9 @@ class PickLayers(QObject):
         """Points follow at once. Ellipses are slow to draw, so they wait for the slider to rest."""
         self.table.threshold = threshold
         self._write_points()
+        self._draw_later()
+
+    def _draw_later(self) -> None:
         if self.shapes.visible:
             self._hidden_while_sliding, self.shapes.visible = True, False
         self._drawing.start(_SETTLE_MS)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from napari_spem.data import ELLIPSE_COLUMNS, Picks
+from napari_spem.steps.edits import clear_of, marked
 
 MOST_UNDO_STEPS = 200
 _BOOKKEEPING = ["deleted", "needs_outline"]
@@ -37,6 +37,12 @@ class PickTable:
     @property
     def picks(self) -> Picks:
         return Picks.from_columns(self.shown, self.pixel_size)
+
+    @property
+    def edits(self) -> Picks:
+        """As `steps.edits` has them."""
+        rows = self._rows[self._rows.by_hand | self._rows.deleted]
+        return Picks.from_columns(rows.drop(columns="needs_outline"), self.pixel_size)
 
     @property
     def scores(self) -> np.ndarray:
@@ -75,13 +81,13 @@ class PickTable:
         """Take a new picking, except within `clearance_px` of what a person placed or deleted."""
         self._remember()
         edited = self._rows[self._rows.by_hand | self._rows.deleted]
-        clear = KDTree(edited[["x", "y"]].to_numpy()).query(candidates.xy)[0] > clearance_px
+        clear = clear_of(candidates, edited[["x", "y"]].to_numpy(float), clearance_px)
         if self.pixel_size and candidates.pixel_size:
             ratio = candidates.pixel_size / self.pixel_size
             edited = edited.assign(
                 major_axis=edited.major_axis * ratio, minor_axis=edited.minor_axis * ratio
             )
-        self._rows = pd.concat([self._new_rows(candidates.table[clear]), edited])
+        self._rows = pd.concat([self._new_rows(clear.table), edited])
         self.pixel_size, self.threshold = candidates.pixel_size, threshold
 
     def set_outlines(self, outlined: Picks, ids: pd.Index, undoable: bool = False) -> None:
@@ -118,8 +124,8 @@ class PickTable:
 
     def _new_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         first, self._next_id = self._next_id, self._next_id + len(rows)
-        by_hand = rows.by_hand.to_numpy() > 0 if "by_hand" in rows else False
-        rows = rows.assign(by_hand=by_hand, deleted=False, needs_outline=False)
+        marks = {name: marked(rows, name) for name in ("by_hand", "deleted")}
+        rows = rows.assign(**marks, needs_outline=False)
         return rows.set_axis(np.arange(first, self._next_id))
 
 

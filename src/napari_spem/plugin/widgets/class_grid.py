@@ -49,6 +49,12 @@ class ClassGrid(QListWidget):
         self._draw(index)
         self.toggled.emit()
 
+    def set_rejected(self, numbers: list[int]) -> None:
+        """Class numbers count from 1."""
+        self.kept = ~np.isin(np.arange(len(self.kept)) + 1, numbers)
+        for index in range(len(self.kept)):
+            self._draw(index)
+
     def _draw(self, index: int) -> None:
         image, item = self.images[index], self.item(index)
         grey = (image - image.min()) / (np.ptp(image) or 1)

@@ -30,6 +30,7 @@ class ClassesWidget(ParticlesWidget):
         self.displays.addWidget(self.summary)
         self.save = self.add_button("Save kept particles…", self._save)
         self.to_picker = self.add_button("Pick with the kept classes", self._use_as_templates)
+        self.picker = self._own_picker  # gives a picking widget, and a folder for its templates
         self._scratch = tempfile.TemporaryDirectory(prefix="napari-spem-")
         self.grid.toggled.connect(self.show_choice)
         # Not at once: napari is still adding the micrograph when it announces it.
@@ -46,14 +47,8 @@ class ClassesWidget(ParticlesWidget):
         return by_class if self.selected is None else by_class & self.selected
 
     def show_result(self, result: Classes, columns: int | None = None) -> None:
-        self.result, table = result, result.table
-        captions = [
-            f"{count}, {resolution:.0f} Å" if np.isfinite(resolution) else str(count)
-            for count, resolution in zip(
-                table.spemParticleCount, table.rlnEstimatedResolution, strict=True
-            )
-        ]
-        self.grid.show_classes(np.asarray(result.averages.pixels), captions, columns)
+        self.result = result
+        self.grid.show_classes(np.asarray(result.averages.pixels), result.captions, columns)
         self.show_choice()
 
     def show_choice(self) -> None:
@@ -78,17 +73,19 @@ class ClassesWidget(ParticlesWidget):
             write_particle_table(Path(path), self.kept_particles())
             self.status.setText(f"Saved {self.kept.sum():,} particles to {path}")
 
+    def _own_picker(self) -> tuple[Any, Path]:
+        window = self.viewer.window
+        dock, picker = window.add_plugin_dock_widget("napari-spem", "Pick particles", tabify=True)
+        dock.raise_()
+        return picker, Path(self._scratch.name)
+
     def _use_as_templates(self) -> None:
         assert self.result
-        averages, path = self.result.averages, Path(self._scratch.name, "kept_classes.mrcs")
         if not self.grid.kept.any():
             raise InputError("keep at least one class")
-        write_image(path, Stack(averages.pixels[self.grid.kept], averages.pixel_size))
-        dock, picker = self.viewer.window.add_plugin_dock_widget(
-            "napari-spem", "Pick particles", tabify=True
-        )
-        picker.form.set_values(
-            method="templates", templates=path, diameter=self.form.fields["diameter"].value
-        )
+        (picker, folder), averages = self.picker(), self.result.averages
+        path, kept = folder / "kept_classes.mrcs", np.asarray(averages.pixels)[self.grid.kept]
+        write_image(path, Stack(kept, averages.pixel_size))
+        diameter = self.form.fields["diameter"].value
+        picker.form.set_values(method="templates", templates=path, diameter=diameter)
         picker.form.more.setChecked(True)
-        dock.raise_()

@@ -24,10 +24,14 @@ class _Widget2d(ClassesWidget):
 
 
 class Align2dWidget(_Widget2d):
+    swept_first = ("method",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, Align2dParameters, "Align")
 
 
 class Classify2dWidget(_Widget2d):
+    swept_first = ("classes",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, Classify2dParameters, "Classify")

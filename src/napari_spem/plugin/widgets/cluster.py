@@ -19,6 +19,7 @@ from napari_spem.steps.cluster import Clustering, ClusterParameters
 
 
 class ClusterWidget(ClassesWidget):
+    swept_first = ("components",)
     _clustering: Clustering
 
     def __init__(self, napari_viewer: Any) -> None:

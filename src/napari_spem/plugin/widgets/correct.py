@@ -16,6 +16,8 @@ from napari_spem.steps.correct import CorrectParameters, correct_micrograph
 
 
 class CorrectWidget(StepWidget):
+    swept_first = ("method",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, CorrectParameters, "Correct", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()

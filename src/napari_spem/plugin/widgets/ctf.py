@@ -9,7 +9,6 @@ import pandas as pd
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QLabel
 
-from napari_spem.algorithms.ctf.diagnostic import spectrum_beside_model
 from napari_spem.data import Micrograph
 from napari_spem.errors import InputError
 from napari_spem.io.star import write_rows
@@ -26,6 +25,8 @@ _PICTURE_PX = 240
 
 class CtfWidget(StepWidget):
     """The estimate stays with the layer, for correction and extraction to use."""
+
+    swept_first = ("high_resolution",)
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, CtfParameters, "Estimate CTF", leave_out=["seed"])
@@ -45,8 +46,10 @@ class CtfWidget(StepWidget):
     def run(self, parameters: CtfParameters) -> None:
         layer = self.micrograph.required()
         self._clear()
-        self.task.start(
-            partial(_estimate, layer_to_micrograph(layer), parameters), partial(self._show, layer)
+        self.start_on(
+            layer,
+            partial(_estimate, layer_to_micrograph(layer), parameters),
+            partial(self._show, layer),
         )
 
     def _clear(self) -> None:
@@ -54,8 +57,8 @@ class CtfWidget(StepWidget):
         self.profile.hide()
         self.status.clear()
 
-    def _show(self, layer: Any, outcome: tuple[CtfEstimate, float, np.ndarray]) -> None:
-        estimate, highest, picture = outcome
+    def _show(self, layer: Any, outcome: tuple[CtfEstimate, np.ndarray]) -> None:
+        estimate, picture = outcome
         found, fit = estimate.ctf, estimate.fit
         remember(layer, {"rlnPhaseShift": 0.0} | estimate.metadata)
         defoci = f"{found.defocus_u / 1e4:.3f} and {found.defocus_v / 1e4:.3f} µm"
@@ -68,12 +71,7 @@ class CtfWidget(StepWidget):
             lines.append("The rings are faint, so look at the fit.")
         self.status.setText("\n".join(lines))
         self.picture.setPixmap(to_pixmap(picture, _PICTURE_PX))
-        shown = fit.frequencies <= highest
-        k = fit.frequencies[shown]
-        curves = {"spectrum": (k, fit.observed[shown]), "fit": (k, fit.model[shown])}
-        self.profile.paint(figures.draw_curves, "Resolution (Å)", "Rings", curves)
-        self.profile.axes.set(ylim=np.array([-1.4, 1.4]) * fit.model.max(), yticks=[])
-        figures.label_as_resolution(self.profile.axes, highest)
+        self.profile.paint(figures.draw_rings, estimate)
 
     def _save(self) -> None:
         known = [layer_to_micrograph(layer).metadata for layer in micrograph_layers(self.viewer)]
@@ -92,12 +90,6 @@ class CtfWidget(StepWidget):
 
 def _estimate(
     micrograph: Micrograph, parameters: CtfParameters, _: object
-) -> tuple[CtfEstimate, float, np.ndarray]:
+) -> tuple[CtfEstimate, np.ndarray]:
     estimate = ctf.run(micrograph, parameters)
-    highest = min(estimate.spectrum.limit, max(1.1 / estimate.resolution, 0.1))
-    # Further out than this, a picture of this size cannot show the rings apart.
-    return (
-        estimate,
-        highest,
-        spectrum_beside_model(estimate.spectrum, estimate.ctf, min(highest, 0.2), 2 * _PICTURE_PX),
-    )
+    return estimate, estimate.picture(2 * _PICTURE_PX)

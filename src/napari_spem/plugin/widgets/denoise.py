@@ -24,9 +24,11 @@ _SETTLE_MS = 150
 
 
 class DenoiseWidget(StepWidget):
+    swept_first = ("max_snr",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, DenoiseParameters, "Denoise", leave_out=["seed"])
-        self.image = self.add_micrograph_input(stacks_too=True)
+        self.micrograph = self.add_micrograph_input(stacks_too=True)
         self.live = QCheckBox("Preview what is on screen")
         self.scales, self.spectrum = Plot(), Plot()
         for widget in self.live, self.scales, self.spectrum:
@@ -41,8 +43,9 @@ class DenoiseWidget(StepWidget):
         camera, dims = napari_viewer.scene.camera, napari_viewer.dims
         for event in camera.events.center, camera.events.zoom, dims.events.current_step:
             event.connect(self._schedule)
-        for signal in self.form.changed, self.image.currentIndexChanged, self.live.toggled:
+        for signal in self.form.changed, self.micrograph.currentIndexChanged, self.live.toggled:
             signal.connect(self._schedule)
+        self.micrograph.currentIndexChanged.connect(self._forget)
         self.live.setChecked(True)
 
     @property
@@ -50,7 +53,7 @@ class DenoiseWidget(StepWidget):
         return self.task.busy or self._previewing.busy or self._settling.isActive()
 
     def run(self, parameters: DenoiseParameters) -> None:
-        layer = self.image.required()
+        layer = self.micrograph.required()
         image = layer_to_image(layer)
 
         def denoise_all(progress: Progress) -> Any:
@@ -68,11 +71,15 @@ class DenoiseWidget(StepWidget):
         if not event.spontaneous():  # closed, not minimised
             self.live.setChecked(False)
 
+    def _forget(self) -> None:
+        self._previewing.cancel()
+        self._measured = self._spectrum_of = None
+
     def _schedule(self) -> None:
         self._settling.start()
 
     def _update_preview(self) -> None:
-        layer = self.image.layer
+        layer = self.micrograph.layer
         self._previewing.cancel()
         if layer is None or not self.live.isChecked():
             self.preview.remove()

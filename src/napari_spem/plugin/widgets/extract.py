@@ -12,14 +12,17 @@ from napari_spem.plugin.images import layer_to_micrograph
 from napari_spem.plugin.picks.files import points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.widgets.gallery import Gallery
+from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.segment import points_layers
-from napari_spem.plugin.widgets.step import LayerChoice, StepWidget
+from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.steps import extract
 from napari_spem.steps.extract import ExtractParameters
 from napari_spem.steps.optics import OPTICS_LABELS
 
 
 class ExtractWidget(StepWidget):
+    swept_first = ("box",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, ExtractParameters, "Extract", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()

@@ -1,6 +1,6 @@
 """A magicgui form for any step's parameters."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QCheckBox, QFormLayout, QVBoxLayout, QWidget
 
-from napari_spem.steps.parameters import Parameters
+from napari_spem.steps.parameters import Parameters, as_text, condition_of
 
 Model = TypeVar("Model", bound=Parameters)
 
@@ -22,7 +22,7 @@ class Form(QWidget, Generic[Model]):
 
     def __init__(self, model: type[Model], leave_out: Collection[str] = ()) -> None:
         super().__init__()
-        self._model = model
+        self.model = model
         self.fields: dict[str, Any] = {}
         self._rows: dict[str, QFormLayout] = {}
         basic, self.further = compact_form(), compact_form()
@@ -49,23 +49,34 @@ class Form(QWidget, Generic[Model]):
 
     def parameters(self) -> Model:
         """Raises `InputError` for a value that is missing or out of range."""
+        return self.model.checked(**self.values())
+
+    def values(self) -> dict[str, Any]:
+        """What is filled in and applies, unchecked."""
         values = {
             name: _value_of(widget) for name, widget in self.fields.items() if self._applies(name)
         }
-        return self._model.checked(**{name: value for name, value in values.items() if value != ""})
+        return {name: value for name, value in values.items() if value != ""}
 
     def set_values(self, **values: Any) -> None:
-        for name, value in values.items():
-            widget = self.fields[name]
-            widget.value = _as_text(value) if isinstance(widget, widgets.LineEdit) else value
+        for name in [name for name in self.fields if name in values]:
+            widget, value = self.fields[name], values[name]
+            widget.value = as_text(value) if isinstance(widget, widgets.LineEdit) else value
+
+    def fill_untouched(self, values: Mapping[str, Any]) -> None:
+        """Set those of its fields that are blank, or still at their default."""
+        present, fields = self.values(), self.model.model_fields
+        for name in values.keys() & self.fields.keys():
+            if name not in present or as_text(present[name]) == as_text(fields[name].default):
+                self.set_values(**{name: values[name]})
 
     def set_hint(self, name: str, hint: str) -> None:
         """What a blank field stands for."""
         self.fields[name].native.setPlaceholderText(hint)
 
     def _applies(self, name: str) -> bool:
-        other, _, values = _extra(self._model.model_fields[name])["when"].partition("=")
-        return other not in self.fields or self.fields[other].value in values.split("|")
+        other, values = condition_of(self.model.model_fields[name])
+        return other not in self.fields or self.fields[other].value in values
 
     def _on_change(self) -> None:
         for name, widget in self.fields.items():
@@ -89,7 +100,7 @@ def _widget_for(field: FieldInfo) -> Any:
         return widgets.CheckBox(value=field.default)
     if Path in (field.annotation, *get_args(field.annotation)):
         return widgets.FileEdit(nullable=True)
-    widget = widgets.LineEdit(value="" if field.is_required() else _as_text(field.default))
+    widget = widgets.LineEdit(value="" if field.is_required() else as_text(field.default))
     widget.native.setPlaceholderText("needed" if field.is_required() else "automatic")
     return widget
 
@@ -97,10 +108,6 @@ def _widget_for(field: FieldInfo) -> Any:
 def _value_of(widget: Any) -> Any:
     value = widget.line_edit.value if isinstance(widget, widgets.FileEdit) else widget.value
     return value.strip() if isinstance(value, str) else value
-
-
-def _as_text(value: Any) -> str:
-    return "" if value is None else str(value).removesuffix(".0")
 
 
 def _extra(field: FieldInfo) -> Any:

@@ -18,9 +18,9 @@ from napari_spem.io.particles import read_particles
 from napari_spem.plugin.maps import MapLayers, layer_to_volume, map_layers
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import compact_form
+from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.particles import ParticlesWidget
 from napari_spem.plugin.widgets.plots import Plot
-from napari_spem.plugin.widgets.step import LayerChoice
 from napari_spem.plugin.widgets.thumbnails import Thumbnails
 from napari_spem.steps import figures, reconstruct
 from napari_spem.steps.assign import AssignParameters, AssignRun
@@ -63,12 +63,11 @@ class MapWidget(ParticlesWidget):
         self.save = self.add_button("Save results…", self._save)
         self.save.hide()
 
-    def start(self) -> None:
+    def note_settings(self) -> None:
         self.symmetry, self._fresh = (
             self.form.fields["symmetry"].value.strip().upper() or "C1",
             True,
         )
-        super().start()
 
     def add_reference(self) -> LayerChoice:
         choice = LayerChoice(self.viewer, map_layers, "a reference map", follow=False)
@@ -90,18 +89,14 @@ class MapWidget(ParticlesWidget):
         return result, view_of_result(result, self.symmetry)
 
     def show_preview(self, preview: MapView) -> None:
-        volume, width = (
-            preview.volume,
-            len(preview.volume.pixels) * (preview.volume.pixel_size or 1),
-        )
-        self.map.show(volume, preview.mesh, self._fresh)
+        self.map.show(preview.volume, preview.mesh, self._fresh)
         self._shown = preview
         self._contour_row.show()
         if self.contour.value() != 100:
             self._move_contour()
         self.fsc.hide()
         if preview.curves:
-            self.fsc.paint(figures.draw_fsc, preview.curves, width, len(volume.pixels) / 2 / width)
+            self.fsc.paint(figures.draw_fsc, preview.curves, preview.volume)
         self.views.paint(figures.draw_views, preview.views)
         self.pairs.show_images(preview.pairs.reshape(-1, *preview.pairs.shape[2:]))
         self.status.setText(preview.note)
@@ -132,6 +127,8 @@ class MapWidget(ParticlesWidget):
 
 
 class InitialModelWidget(MapWidget):
+    swept_first = ("diameter",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, InitialModelParameters, "Find a map", "first map")
 
@@ -140,6 +137,7 @@ class InitialModelWidget(MapWidget):
 
 
 class RefineWidget(MapWidget):
+    swept_first = ("diameter",)
     cancel_text = "Stop here"
 
     def __init__(self, napari_viewer: Any) -> None:
@@ -152,6 +150,8 @@ class RefineWidget(MapWidget):
 
 
 class AssignWidget(MapWidget):
+    swept_first = ("method",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, AssignParameters, "Assign", "matched map")
         self.reference = self.add_reference()
@@ -169,6 +169,8 @@ class AssignWidget(MapWidget):
 
 
 class ReconstructWidget(MapWidget):
+    swept_first = ("method",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, reconstruct.ReconstructParameters, "Reconstruct", "map")
         self.mask = self.add_mask()

@@ -43,6 +43,9 @@ class ParticlesWidget(StepWidget):
             raise InputError("choose a particles file first")
         return Path(self.file.value)
 
+    def note_settings(self) -> None:
+        """Keep what the worker will need of the form, which only this thread may read."""
+
     def preview(self, run: Any, iteration: Any) -> Any:
         return iteration
 
@@ -59,14 +62,21 @@ class ParticlesWidget(StepWidget):
         path = self.path
         self.follow(lambda progress, watch: make_run(read_particles(path)).finish(progress, watch))
 
-    def follow(self, job: Callable[[Progress, Watch], Any]) -> None:
+    def follow(
+        self, job: Callable[[Progress, Watch], Any], then: Callable[[], Any] = lambda: None
+    ) -> None:
         """Start a job that gives this step's result, and show its iterations as they come."""
         live = self._live = _Live()
 
         def watch(run: Iterating[Any], iteration: Any) -> None:
             live.run, live.preview = run, self.preview(run, iteration)
 
-        self.task.start(lambda progress: self.prepare(job(progress, watch)), self.show_result)
+        def show(prepared: Any) -> None:
+            self.show_result(prepared)
+            then()
+
+        self.note_settings()
+        self.task.start(lambda progress: self.prepare(job(progress, watch)), show)
 
     def cancel(self) -> None:
         """The first click keeps the last iteration; a second drops that too."""

@@ -17,14 +17,15 @@ from napari_spem.plugin.widgets.picks_panel import PicksPanel
 from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.plugin.widgets.thumbnails import Thumbnails
 from napari_spem.steps import pick
+from napari_spem.steps.edits import CLEARANCE
 from napari_spem.steps.pick import Picker, PickParameters, PickResult
-
-_CLEARANCE = 0.4  # diameters round a hand edit that picking again leaves alone
 
 
 class PickWidget(StepWidget):
+    swept_first = ("diameter", "threshold")
+
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, PickParameters, "Pick", leave_out=["threshold"])
+        super().__init__(napari_viewer, PickParameters, "Pick")
         self.micrograph = self.add_micrograph_input()
         self.panel = PicksPanel(self, self.micrograph)
         self.templates, self.stages = Thumbnails(), QComboBox()
@@ -38,11 +39,25 @@ class PickWidget(StepWidget):
             self.displays.addWidget(widget)
         self.templates.hide()
         self.stages.hide()
+        self.panel.threshold.moved.connect(lambda it: self.form.set_values(threshold=round(it, 4)))
+        for name in "method", "variant":  # each has scores of its own
+            self.form.fields[name].changed.connect(lambda: self.form.set_values(threshold=None))
+        self.micrograph.currentIndexChanged.connect(self.stages.hide)
+
+    def usual_value(self, name: str) -> float | None:
+        usual = pick.THRESHOLDS[self.form.fields["method"].value] if name == "threshold" else None
+        return super().usual_value(name) or usual
+
+    def adopt(self, values: dict[str, Any]) -> None:
+        super().adopt(values)
+        self.start()
 
     def run(self, parameters: PickParameters) -> None:
         layer = self.micrograph.required()
-        self.task.start(
-            partial(_pick, layer_to_micrograph(layer), parameters), partial(self._show, layer)
+        self.start_on(
+            layer,
+            partial(_pick, layer_to_micrograph(layer), parameters),
+            partial(self._show, layer),
         )
 
     def _show(self, layer: Any, outcome: tuple[Picker, PickResult]) -> None:
@@ -53,7 +68,7 @@ class PickWidget(StepWidget):
         if layer not in self.viewer.layers:
             return
         if picks := PickLayers.of(self.viewer, layer):
-            clearance_px = _CLEARANCE * picker.parameters.diameter / result.prepared.pixel_size
+            clearance_px = CLEARANCE * picker.parameters.diameter / result.prepared.pixel_size
             picks.table.replace_candidates(result.candidates, result.threshold, clearance_px)
         else:
             picks = PickLayers(PickTable(result.candidates, result.threshold), layer.name)

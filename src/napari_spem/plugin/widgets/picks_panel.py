@@ -17,7 +17,8 @@ from qtpy.QtWidgets import (
 
 from napari_spem.io.picks import write_picks
 from napari_spem.plugin.picks.layers import VIEW_COLOURS, ColourBy, PickLayers
-from napari_spem.plugin.widgets.step import LayerChoice, StepWidget
+from napari_spem.plugin.widgets.layer_choice import LayerChoice
+from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.plugin.widgets.threshold import ThresholdSlider
 
 

@@ -7,8 +7,9 @@ from qtpy.QtWidgets import QLabel
 
 from napari_spem.plugin.images import micrograph_beneath
 from napari_spem.plugin.picks.files import points_to_picks
+from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.segment import points_layers
-from napari_spem.plugin.widgets.step import LayerChoice, StepWidget
+from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.steps import score
 from napari_spem.steps.score import ScoreParameters
 

@@ -9,8 +9,9 @@ from napari_spem.plugin.images import DERIVED, layer_to_micrograph
 from napari_spem.plugin.picks.files import points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.picks.table import PickTable
+from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.picks_panel import PicksPanel
-from napari_spem.plugin.widgets.step import LayerChoice, StepWidget
+from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.steps import segment
 from napari_spem.steps.segment import SegmentParameters
 
@@ -24,6 +25,8 @@ def points_layers(viewer: Any) -> list[Any]:
 
 
 class SegmentWidget(StepWidget):
+    swept_first = ("diameter",)
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, SegmentParameters, "Outline", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
@@ -48,4 +51,4 @@ class SegmentWidget(StepWidget):
             picks.lay_on(image, parameters)
             picks.add_to(self.viewer)
 
-        self.task.start(lambda _: segment.run(micrograph, given, parameters), show)
+        self.start_on(image, lambda _: segment.run(micrograph, given, parameters), show)

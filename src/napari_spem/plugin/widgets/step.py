@@ -6,7 +6,6 @@ from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
-    QComboBox,
     QFileDialog,
     QFrame,
     QHBoxLayout,
@@ -28,60 +27,18 @@ from napari_spem.plugin.images import (
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import Form, compact_form
+from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.steps.parameters import Parameters
-
-
-class LayerChoice(QComboBox):
-    """One of the layers that `candidates` lists. With `follow`, the one that is selected."""
-
-    def __init__(
-        self, viewer: Any, candidates: Callable[[Any], list[Any]], what: str, follow: bool = True
-    ) -> None:
-        super().__init__()
-        self._follow = follow
-        self._viewer, self._candidates, self._what = viewer, candidates, what
-        self._layers: list[Any] = []
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        events = viewer.layers.events
-        for event in (
-            events.inserted,
-            events.removed,
-            events.renamed,
-            viewer.layers.selection.events.active,
-        ):
-            event.connect(self._refill)
-        self._refill()
-
-    @property
-    def layer(self) -> Any:
-        return self._layers[self.currentIndex()] if self._layers else None
-
-    def choose(self, layer: Any) -> None:
-        self.setCurrentIndex(self._layers.index(layer))
-
-    def required(self) -> Any:
-        if self.layer is None:
-            raise InputError(f"open {self._what} first")
-        return self.layer
-
-    def _refill(self) -> None:
-        before, self._layers = self.layer, self._candidates(self._viewer)
-        preferred = [self._follow and self._viewer.layers.selection.active, before, *self._layers]
-        self.blockSignals(True)
-        self.clear()
-        self.addItems([layer.name for layer in self._layers])
-        self.setCurrentIndex(
-            next((self._layers.index(it) for it in preferred if it in self._layers), -1)
-        )
-        self.blockSignals(False)
-        if self.layer is not before:
-            self.currentIndexChanged.emit(self.currentIndex())
 
 
 class StepWidget(QScrollArea):
     """A subclass adds inputs and displays, and defines `run`."""
 
     cancel_text = "Cancel"
+    swept_first: tuple[
+        str, ...
+    ] = ()  # the options that a sweep begins with; none if it has no sweep
+    sample: Callable[[], list[Any]] | None = None  # in a workflow, micrographs for a sweep
 
     def __init__(
         self, viewer: Any, model: type[Parameters], verb: str, leave_out: Collection[str] = ()
@@ -89,6 +46,7 @@ class StepWidget(QScrollArea):
         super().__init__()
         self.viewer, self._verb = viewer, verb
         self.inputs = compact_form()
+        self._in_place_of_run: Callable[[Any], None] | None = None
         self.form: Form[Any] = Form(model, leave_out)
         self.task = Task(self)
         self.button, self.status, self._bar = QPushButton(verb), QLabel(), QProgressBar()
@@ -100,8 +58,16 @@ class StepWidget(QScrollArea):
         self.displays = QVBoxLayout()
         layout = QVBoxLayout(content)
         layout.addLayout(self.inputs)
-        for widget in self.form, self.button, self._bar, self.status:
-            layout.addWidget(widget)
+        layout.addWidget(self.form)
+        layout.addLayout(buttons := QHBoxLayout())
+        buttons.addWidget(self.button, 1)
+        self.sweep_window: Any = None
+        if self.swept_first:
+            sweep = QPushButton("Sweep…", toolTip="Try a grid of settings side by side")
+            sweep.clicked.connect(self.open_sweep)
+            buttons.addWidget(sweep)
+        layout.addWidget(self._bar)
+        layout.addWidget(self.status)
         layout.addLayout(self.displays)
         layout.addStretch(1)
         self.setWidget(content)
@@ -122,7 +88,39 @@ class StepWidget(QScrollArea):
     def start(self) -> None:
         self.status.clear()
         with self.reporting():
-            self.run(self.form.parameters())
+            (self._in_place_of_run or self.run)(self.form.parameters())
+
+    def start_on(self, layer: Any, job: Callable[[Any], Any], then: Callable[[Any], None]) -> None:
+        """Start a job whose result is dropped if the browser puts another image in that layer."""
+        data = layer.data
+        self.task.start(job, lambda result: then(result) if layer.data is data else None)
+
+    def join_workflow(self, run: Callable[[Any], None] | None) -> None:
+        """Its inputs are then the workflow's. With no `run`, its button only tries the settings."""
+        self._in_place_of_run = run
+        for row in range(1 if run else self.inputs.rowCount()):
+            self.inputs.setRowVisible(row, False)
+        if not run:
+            self._verb = "Try on this micrograph"
+            self.button.setText(self._verb)
+
+    def open_sweep(self) -> None:
+        from napari_spem.plugin.sweeps.window import SweepWindow
+
+        self.sweep_window = self.sweep_window or SweepWindow(self)
+        self.sweep_window.show()
+        self.sweep_window.raise_()
+
+    def usual_value(self, name: str) -> float | None:
+        """The number round which a sweep of that option begins."""
+        try:
+            return float(self.form.fields[name].value)
+        except ValueError:
+            return None
+
+    def adopt(self, values: dict[str, Any]) -> None:
+        """Take a sweep's setting."""
+        self.form.set_values(**values)
 
     def cancel(self) -> None:
         self.task.cancel()
@@ -153,11 +151,14 @@ class StepWidget(QScrollArea):
         patterns = "*.mrc *.MRC *.mrc.gz *.mrc.bz2" + " *.mrcs" * stacks_too
         self.add_input("Image" if stacks_too else "Micrograph", choice, patterns)
 
+        self._own_size: float | None = None
+
         def follow() -> None:
             size = None if choice.layer is None else layer_pixel_size(choice.layer)
             self.form.set_hint("pixel_size", f"{size:g}, from the image" if size else "needed")
-            if size:  # what was typed for another image must not override this one's
+            if size and size != self._own_size:  # what was typed for another kind must not stay
                 self.form.set_values(pixel_size=None)
+            self._own_size = size
 
         choice.currentIndexChanged.connect(follow)
         follow()

@@ -5,6 +5,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QLabel
 
+from napari_spem.steps.pictures import sheet
+
 _TILE_PX = 58
 _COLUMNS = 5
 
@@ -24,9 +26,5 @@ class Thumbnails(QLabel):
         self.setVisible(images is not None)
         if images is None:
             return
-        low, span = images.min((1, 2), keepdims=True), np.ptp(images, (1, 2), keepdims=True)
-        columns, box = min(_COLUMNS, len(images)), images.shape[1]
-        tiles = (images - low) / np.maximum(span, 1e-12)
-        tiles = np.pad(tiles, [(0, -len(tiles) % columns), (0, 0), (0, 0)])
-        sheet = tiles.reshape(-1, columns, box, box).swapaxes(1, 2).reshape(-1, columns * box)
-        self.setPixmap(to_pixmap(sheet, columns * _TILE_PX))
+        columns = min(_COLUMNS, len(images))
+        self.setPixmap(to_pixmap(sheet(images, columns), columns * _TILE_PX))

@@ -1,0 +1,1 @@
+"""One step at many settings."""

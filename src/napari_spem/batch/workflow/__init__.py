@@ -1,0 +1,1 @@
+"""From micrographs to a map in one folder, by a recipe."""

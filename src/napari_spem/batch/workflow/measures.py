@@ -1,0 +1,93 @@
+"""Each micrograph's CTF and picks as one table, without reading every file every time."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_spem.algorithms.progress import Progress, part_of, silent
+from napari_spem.batch.sources import Source
+from napari_spem.errors import InputError
+from napari_spem.io.files import replacing
+from napari_spem.io.picks import read_picks
+from napari_spem.io.star import read_rows
+from napari_spem.steps.select import MEASURES
+
+_CACHE_NAME = ".spem-measures.json"
+_CTF_LABELS = ["rlnDefocusU", "rlnDefocusV", "rlnCtfMaxResolution"]
+
+
+def listed_measures(sources: Sequence[Source]) -> pd.DataFrame:
+    """`MEASURES` by name, from the STAR file that listed the micrographs alone."""
+    return _table(sources, {}, {})
+
+
+def read_measures(
+    sources: Sequence[Source], fits: Path, picks: Path, progress: Progress = silent
+) -> pd.DataFrame:
+    """With what the two folders have. A file that cannot be read counts as absent."""
+    names = [source.name for source in sources]
+    return _table(
+        sources,
+        _summaries(fits, names, _summarise_fit, part_of(progress, 0, 0.5)),
+        _summaries(picks, names, _summarise_picks, part_of(progress, 0.5, 1)),
+    )
+
+
+def read_fit(path: Path) -> dict[str, Any]:
+    return read_rows(path, "rlnDefocusU").iloc[0].to_dict()
+
+
+def spanning_defocus(measures: pd.DataFrame, count: int) -> list[int]:
+    """Rows from the lowest defocus to the highest, or else from first to last."""
+    known = np.flatnonzero(measures.defocus.notna())
+    order = known[np.argsort(measures.defocus.to_numpy()[known])]
+    order = order if len(order) else np.arange(len(measures))
+    return order[np.unique(np.linspace(0, len(order) - 1, count).round().astype(int))].tolist()
+
+
+def _table(
+    sources: Sequence[Source], fits: Mapping[str, Any], picks: Mapping[str, Any]
+) -> pd.DataFrame:
+    ctfs = [fits.get(it.name) or [it.row.get(label) for label in _CTF_LABELS] for it in sources]
+    u, v, resolution = (
+        pd.to_numeric(column, errors="coerce").to_numpy(float)
+        for _, column in pd.DataFrame(ctfs, columns=_CTF_LABELS).items()
+    )
+    counted = np.array([picks.get(it.name, [None] * 2) for it in sources], float).reshape(-1, 2)
+    values = np.c_[(u + v) / 2, abs(u - v), resolution, counted]
+    return pd.DataFrame(values, [source.name for source in sources], list(MEASURES))
+
+
+def _summaries(
+    folder: Path, names: list[str], summarise: Callable[[Path], list[Any]], progress: Progress
+) -> dict[str, list[Any]]:
+    if not folder.is_dir():
+        return {}
+    cached: dict[str, Any] = {}
+    with suppress(OSError, ValueError):
+        cached = json.loads((folder / _CACHE_NAME).read_bytes())
+    found = {}
+    for done, name in enumerate(names):
+        progress(done, len(names))
+        with suppress(OSError, InputError, IndexError):
+            status = (path := folder / f"{name}.star").stat()
+            stamp, entry = [status.st_size, status.st_mtime_ns], cached.get(name, [None])
+            found[name] = entry if entry[0] == stamp else [stamp, summarise(path)]
+    if any(cached.get(name, [None])[0] != entry[0] for name, entry in found.items()):
+        with suppress(InputError), replacing(folder / _CACHE_NAME) as scratch:
+            scratch.write_text(json.dumps(cached | found))
+    return {name: summary for name, (_, summary) in found.items()}
+
+
+def _summarise_fit(path: Path) -> list[Any]:
+    return list(map(read_fit(path).get, _CTF_LABELS))
+
+
+def _summarise_picks(path: Path) -> list[Any]:
+    picks = read_picks(path)
+    return [len(picks), float(picks.table.score.mean())]

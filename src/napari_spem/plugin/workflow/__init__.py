@@ -1,0 +1,1 @@
+"""The workflow dock and its micrograph browser."""

@@ -1,0 +1,143 @@
+"""A run's micrographs, their measures and verdicts, and which one is on screen. No widgets here."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QObject, Signal
+
+from napari_spem.batch.edits import read_with_edits
+from napari_spem.batch.sources import Source
+from napari_spem.batch.sweeps.trial import Subject
+from napari_spem.batch.workflow.folder import RunFolder
+from napari_spem.batch.workflow.measures import listed_measures, spanning_defocus
+from napari_spem.data import Picks
+from napari_spem.errors import InputError
+from napari_spem.plugin.tasks import Task
+from napari_spem.plugin.workflow.stage import Prefetcher, Stage
+from napari_spem.steps.edits import without_deleted
+from napari_spem.steps.select import SelectParameters
+
+_PREFETCHED = (0, 1, 2, -1)  # places from the present one
+_SAMPLE = 3
+
+
+class Browser(QObject):
+    changed = Signal()  # the rows, their order, their measures or their verdicts
+    moved = Signal()
+    failed = Signal(str)
+    run: RunFolder
+
+    def __init__(self, viewer: Any, parent: QObject) -> None:
+        super().__init__(parent)
+        self.sources: list[Source] = []
+        self.measures, self.accepted = listed_measures([]), np.empty(0, bool)
+        self.order, self.current = np.empty(0, int), -1  # indices into `sources`
+        self._sorting: tuple[str | None, bool] = None, False
+        self.stage, self._prefetcher = Stage(viewer, self._count), Prefetcher()
+        self.loading, self.measuring = Task(self), Task(self)
+        self.loading.failed.connect(self._show_nothing)
+        self.measuring.failed.connect(self.failed)
+
+    @property
+    def place(self) -> int:
+        return int(np.argmax(self.order == self.current))
+
+    def open(self, run: RunFolder, sources: Sequence[Source]) -> None:
+        self.run, self.sources, self.current = run, [], -1
+        self.measures = listed_measures([])
+        self.loading.cancel()
+        self.stage.clear()
+        self.show_list(sources)
+
+    def show_list(self, sources: Sequence[Source]) -> None:
+        """Stay on the same micrograph. The files of the run are then measured in the background."""
+        shown, self.sources = self.sources[self.current : self.current + 1], [*sources]
+        self.current = self.sources.index(shown[0]) if shown and shown[0] in self.sources else -1
+        listed = listed_measures(sources)
+        self._take(self.measures.reindex(listed.index).fillna(listed))
+        if self.current < 0 and sources:
+            self.go_to(int(self.order[0]))
+        self.measuring.start(partial(self.run.measures, self.sources), self._take)
+
+    def reload(self) -> None:
+        """After a step has written new results."""
+        self.show_list(self.sources)
+        if self.sources:
+            self.go_to(self.current)
+
+    def go_to(self, index: int) -> None:
+        self.current, source = index, self.sources[index]
+        near = self.order[np.add(self.place, _PREFETCHED) % len(self.order)]
+        future = self._prefetcher.want([self.sources[it] for it in near])
+        show = partial(self.stage.show, self.run, source)
+        self.loading.start(lambda _: future.result(), show)
+        self.moved.emit()
+
+    def step(self, places: int) -> None:
+        if self.sources and 0 <= self.place + places < len(self.order):
+            self.go_to(int(self.order[self.place + places]))
+
+    def judge(self, accept: bool | None, indices: Sequence[int] | None = None) -> None:
+        """Those micrographs, or else this one and then on. None leaves it to the thresholds."""
+        if not self.sources:
+            return
+        verdicts = self.run.review.verdicts
+        for index in [self.current] if indices is None else indices:
+            verdicts.pop(name := self.sources[index].name, None)
+            verdicts.update({} if accept is None else {name: accept})
+        self._saving(self.run.save_review)
+        if indices is None:
+            self.step(1)
+
+    def set_thresholds(self, thresholds: SelectParameters) -> None:
+        if self.sources and thresholds != self.run.recipe.steps.get("select", SelectParameters()):
+            self._saving(
+                partial(self.run.set_recipe, self.run.recipe.with_step("select", thresholds))
+            )
+
+    def sort(self, measure: str | None, descending: bool) -> None:
+        """None is by name. What has not been measured comes last."""
+        self._sorting = measure, descending
+        self._take(self.measures)
+
+    def sample(self) -> list[Subject]:
+        """A few accepted micrographs from across the defocus range, with their picks."""
+        rows = np.flatnonzero(self.accepted)
+        sources = [
+            self.sources[rows[at]] for at in spanning_defocus(self.measures.iloc[rows], _SAMPLE)
+        ]
+        return [
+            Subject(
+                self.run.micrograph(it),
+                picks=without_deleted(read_with_edits(self.run / "pick", it.name)),
+            )
+            for it in sources
+        ]
+
+    def _take(self, measures: pd.DataFrame) -> None:
+        self.measures, self.accepted = measures, self.run.accepted(measures)
+        measure, descending = self._sorting
+        keys = measures[measure].to_numpy() if measure else np.arange(len(measures))
+        self.order = np.argsort(-keys if descending else keys, kind="stable")
+        self.changed.emit()
+
+    def _saving(self, save: Any) -> None:
+        try:
+            save()
+        except InputError as error:
+            self.failed.emit(str(error))
+        self.accepted = self.run.accepted(self.measures)
+        self.changed.emit()
+
+    def _count(self, name: str, picks: Picks) -> None:
+        self.measures.loc[name, ["picks", "score"]] = len(picks), picks.table.score.mean()
+        self.accepted = self.run.accepted(self.measures)
+        self.changed.emit()
+
+    def _show_nothing(self, message: str) -> None:
+        """The last micrograph must not stay on screen under this one's name."""
+        self.stage.clear()
+        self.failed.emit(message)

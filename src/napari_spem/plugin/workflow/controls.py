@@ -1,0 +1,131 @@
+"""The workflow dock's own small controls."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+
+from qtpy.QtCore import Qt, QTimer, Signal
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QGridLayout,
+    QLabel,
+    QProgressBar,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_spem.batch.runner import Report
+from napari_spem.batch.workflow.folder import RunFolder
+from napari_spem.batch.workflow.watching import POLL_SECONDS, Arrivals
+from napari_spem.errors import InputError
+from napari_spem.plugin.messages import report
+from napari_spem.plugin.tasks import Task
+
+_COLUMNS = 4
+_MOST_FAILURES_SHOWN = 20
+
+
+class StepButtons(QWidget):
+    chosen = Signal(str)
+
+    def __init__(self, titles: Mapping[str, str]) -> None:
+        super().__init__()
+        self._titles, layout = titles, QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        self.of = {step: QPushButton(checkable=True) for step in titles}
+        for number, (step, button) in enumerate(self.of.items()):
+            button.clicked.connect(partial(self._choose, step))
+            button.setToolTip("✓ marks a step whose results are up to date.")
+            layout.addWidget(button, *divmod(number, _COLUMNS))
+
+    def show_state(self, current: str, finished: Collection[str]) -> None:
+        for number, (step, button) in enumerate(self.of.items(), 1):
+            button.setText(f"{number} {self._titles[step]}" + " ✓" * (step in finished))
+            button.setChecked(step == current)
+
+    def _choose(self, step: str, _: bool = False) -> None:
+        self.chosen.emit(step)
+
+
+class RunBar(QWidget):
+    """The button for a whole data set, its progress, and how it went."""
+
+    started = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.task, self.button, self.status = Task(self), QPushButton(), QLabel()
+        self._bar, self._offer = QProgressBar(visible=False), ""
+        self.status.setWordWrap(True)
+        self.status.setTextFormat(Qt.TextFormat.PlainText)
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in self.button, self._bar, self.status:
+            layout.addWidget(widget)
+        self.button.clicked.connect(
+            lambda: self.task.cancel() if self.task.busy else self.started.emit()
+        )
+        self.task.busy_changed.connect(lambda _: self.offer(self._offer))
+        self.task.progressed.connect(lambda share: self._bar.setValue(round(100 * share)))
+        self.task.failed.connect(self.show_error)
+
+    def offer(self, text: str) -> None:
+        self._offer, busy = text, self.task.busy
+        self.button.setText("Stop" if busy else text)
+        self.button.setVisible(busy or bool(text))
+        self._bar.setVisible(busy)
+
+    def attempt(self, action: Callable[[], None], *_: object) -> None:
+        try:
+            action()
+        except InputError as error:
+            self.show_error(str(error))
+
+    def say(self, text: str, details: str = "") -> None:
+        self.status.setText(text)
+        self.status.setToolTip(details)
+
+    def show_error(self, message: str) -> None:
+        self.say(message)
+        report(message)
+
+    def show_report(self, outcome: Report) -> None:
+        first = [f"First failure: {it}" for it in outcome.failures[:1]]
+        text = ". ".join(
+            it[0].upper() + it[1:] for it in [outcome.counts, *outcome.remarks[-1:], *first]
+        )
+        self.say(text, "\n".join(outcome.failures[:_MOST_FAILURES_SHOWN]))
+
+
+class Watcher(QCheckBox):
+    """While it is ticked and `work` is idle, it looks for new micrographs."""
+
+    arrived = Signal(list)
+
+    def __init__(self, work: Task) -> None:
+        super().__init__("Watch", enabled=False)
+        self.setToolTip("Take in new micrographs as they are written, fitting and picking each.")
+        self._work, self._looking = work, Task(self)
+        self._timer = QTimer(self, interval=round(1000 * POLL_SECONDS))
+        self._timer.timeout.connect(self._look)
+        self.toggled.connect(lambda on: self._timer.start() if on else self._timer.stop())
+        self._waiting: list[object] | None = None
+
+    def follow(self, run: RunFolder) -> None:
+        self._arrivals, self._waiting = Arrivals(run), None
+        self._looking.cancel()
+        self.setEnabled(True)
+
+    def _look(self) -> None:
+        if not self._looking.busy:
+            arrivals = self._arrivals
+            self._looking.start(lambda _: arrivals.look(), self._announce)
+
+    def _announce(self, sources: list[object] | None) -> None:
+        self._waiting = sources or self._waiting
+        if self._waiting and not self._work.busy:
+            sources, self._waiting = self._waiting, None
+            self.arrived.emit(sources)

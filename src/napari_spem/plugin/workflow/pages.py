@@ -1,0 +1,58 @@
+"""Each step's own widget as a page of the workflow, and what one passes on to the next."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from scipy.fft import next_fast_len
+
+from napari_spem.batch.workflow.folder import RunFolder
+from napari_spem.batch.workflow.recipe import Recipe
+from napari_spem.errors import InputError
+from napari_spem.plugin.widgets.classify2d import Classify2dWidget
+from napari_spem.plugin.widgets.ctf import CtfWidget
+from napari_spem.plugin.widgets.extract import ExtractWidget
+from napari_spem.plugin.widgets.maps import InitialModelWidget, RefineWidget
+from napari_spem.plugin.widgets.pick import PickWidget
+
+PAGES = {
+    "ctf": ("CTF", CtfWidget),
+    "pick": ("Pick", PickWidget),
+    "extract": ("Extract", ExtractWidget),
+    "classify2d": ("Classify", Classify2dWidget),
+    "initial_model": ("First map", InitialModelWidget),
+    "refine": ("Refine", RefineWidget),
+}
+_BOX_PER_DIAMETER, _USUAL_BOX_PX = 1.5, 96
+_PARTICLES_PER_CLASS, _MOST_CLASSES = 100, 50
+
+
+def suggestions(
+    run: RunFolder, step: str, pixel_size: float | None, picks: float
+) -> dict[str, Any]:
+    """Values for a step that the recipe lacks, from the steps that it has."""
+    known: dict[str, Any] = {}
+    for name, parameters in run.recipe.steps.items():
+        # The particles have a pixel size of their own, and extraction's diameter is a background's.
+        shared = ["symmetry", "polarity"] + ["diameter"] * (step != "extract" != name)
+        shared += ["pixel_size"] * (step in ("pick", "extract"))
+        known |= parameters.model_dump(include=set(shared), exclude_none=True)
+    size, picking = known.get("pixel_size", pixel_size), run.recipe.steps.get("pick")
+    if step == "extract" and picking and size:
+        box = 2 * next_fast_len(int(_BOX_PER_DIAMETER * picking.diameter / size / 2) + 1, real=True)
+        known |= {"box": box} | ({"rescale": _USUAL_BOX_PX} if box > _USUAL_BOX_PX else {})
+    return known | {"classes": int(min(max(picks // _PARTICLES_PER_CLASS, 2), _MOST_CLASSES))}
+
+
+def with_maps_of(recipe: Recipe, refine: RefineWidget, first: InitialModelWidget) -> Recipe:
+    """With the reference and mask that the refinement's page shows."""
+    layer, reference = refine.reference.layer, recipe.reference
+    if layer is not None and layer in (first.map.image, refine.map.image):
+        reference = None if layer is first.map.image else reference
+    elif layer is not None:
+        if not layer.source.path:
+            raise InputError(
+                f"{layer.name}: a recipe's reference must be a file; save it and open that"
+            )
+        reference = Path(layer.source.path)
+    return replace(recipe, reference=reference, mask=refine.mask.value)
