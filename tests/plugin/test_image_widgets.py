@@ -40,7 +40,7 @@ def test_the_preview_is_the_visible_part_of_the_full_result(
     assert top < 3000 / 4.4 < top + height < top + 400
     expected = whole[top : top + height, left : left + width]
     assert np.abs(preview.data - expected)[64:-64, 64:-64].max() < 0.1 * whole.std()
-    assert viewer.layers.selection.active is source is widget.image.layer
+    assert viewer.layers.selection.active is source is widget.micrograph.layer
     assert widget.scales.isHidden() == (method != "wavelet")
     assert widget.spectrum.axes.lines[0].get_xdata().max() == pytest.approx(0.5 / 4.4, rel=0.05)
 

@@ -48,11 +48,18 @@ def limit_threads(count: int | None) -> Iterator[None]:
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
     """A pool whose tasks each keep to one core. Leaving it drops the tasks not yet started."""
     pool = ThreadPoolExecutor(thread_count(), initializer=_thread_limit.set, initargs=(1,))
-    with _blas().limit(limits=1):
+    with repeatable():
         try:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Matrix products on one core, where they round the same way however many cores there are."""
+    with _blas().limit(limits=1):
+        yield
 
 
 def keep_to_one_core() -> None:

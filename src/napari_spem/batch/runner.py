@@ -88,7 +88,7 @@ class Run:
             write(scratch)
             self._journal.adopt(name, scratch, "summary")
         except InputError as error:
-            self.report.failures.append(str(error))
+            self.report.failures.append(str(error).replace(scratch.name, name))
 
     def _store(self, source: Source, wait: Callable[[], None]) -> None:
         scratch, job = self._scratch_of(source), self.to_do[source]

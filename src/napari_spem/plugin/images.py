@@ -92,6 +92,11 @@ def placement_on(layer: Any, zoom: Any = 1.0) -> dict[str, Any]:
     return options | {"scale": layer.scale * zoom, "translate": layer.translate + corner}
 
 
+def unwrapped(viewer: Any) -> Any:
+    """napari hands widgets a proxy, through which a layer is never the same object twice."""
+    return getattr(viewer, "__wrapped__", viewer)
+
+
 def show_scale_bar(viewer: Any = None) -> None:
     if viewer := viewer or napari.current_viewer():
         viewer.canvas.overlays.scale_bar.visible = True

@@ -27,7 +27,7 @@ class MapLayers:
     """
 
     def __init__(self, viewer: Any, name: str) -> None:
-        self._viewer, self._name = viewer, name
+        self._viewer, self.name = viewer, name
         self.image: Any = None
         self.surface: Any = None
         self._hidden: list[Any] = []
@@ -37,15 +37,13 @@ class MapLayers:
         """With `reveal`, also turn the viewer to it."""
         viewer, (voxels, options, _) = self._viewer, image_to_layer(volume)
         if self.image not in list(viewer.layers):
-            self.image = viewer.add_image(
-                voxels, **options | {"name": self._name, "visible": False}
-            )
+            self.image = viewer.add_image(voxels, **options | {"name": self.name, "visible": False})
         self.image.data, self.image.scale = voxels, options["scale"]
         self.image.contrast_limits = self.image.contrast_limits_range = options["contrast_limits"]
         if self.surface not in list(viewer.layers):
             look = {"shading": "smooth", "colormap": _COLOUR, "contrast_limits": (0, 1)}
             self.surface = viewer.add_surface(
-                mesh, name=f"{self._name} surface", units=options["units"], **look
+                mesh, name=f"{self.name} surface", units=options["units"], **look
             )
             reveal = True
         self.surface.scale = options["scale"]

@@ -7,5 +7,6 @@ from napari.utils.notifications import Notification, NotificationSeverity, notif
 
 def report(message: str) -> None:
     """Show it in the viewer and in the terminal."""
-    notification_manager.dispatch(Notification(message, NotificationSeverity.ERROR))
+    plain = message.replace("<", "<\u2060")  # or Qt would take a file's name for HTML
+    notification_manager.dispatch(Notification(plain, NotificationSeverity.ERROR))
     print(f"spem: {message}", file=sys.stderr)

@@ -21,9 +21,14 @@ class SelectionMarks:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self.layers: dict[Any, Any] = {}
+        self.enabled = True
 
     def show(self, particles: Particles, kept: np.ndarray) -> None:
         table, layers = particles.table, self._viewer.layers
+        if not self.enabled:
+            for marks in [it for it in layers if it in self.layers.values()]:
+                layers.remove(marks)
+            return
         if not {"rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY"} <= set(table):
             return
         which, names = pd.factorize(table.rlnMicrographName)

@@ -1,6 +1,9 @@
 """Local maxima, and keeping the best of those that crowd each other."""
 
+from itertools import pairwise
+
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from napari_spem.algorithms.interpolation import parabola_offset
@@ -31,8 +34,9 @@ def close_pairs(xy: np.ndarray, distance_px: float) -> np.ndarray:
 
 def keep_first(count: int, rivals: np.ndarray) -> np.ndarray:
     """(count,) mask: in order, each stays unless it is the second of a pair whose first did."""
-    kept = [True] * count
-    for first, second in rivals[np.argsort(rivals[:, 0], kind="stable")].tolist():
+    kept = np.ones(count, bool)
+    table = sparse.csr_array((np.ones(len(rivals), bool), tuple(rivals.T)), shape=(count, count))
+    for first, (start, stop) in enumerate(pairwise(table.indptr.tolist())):
         if kept[first]:
-            kept[second] = False
-    return np.array(kept, bool)
+            kept[table.indices[start:stop]] = False
+    return kept

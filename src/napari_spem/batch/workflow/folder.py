@@ -1,7 +1,9 @@
 """A run folder: a recipe, a review, and a subfolder of results for each step."""
 
+import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
@@ -66,10 +68,16 @@ class RunFolder:
         self.save_review()
         if recipe != self.recipe or not (self.path / RECIPE_NAME).exists():
             write_recipe(self.path / RECIPE_NAME, recipe)
+        for step, parameters in recipe.steps.items():
+            if parameters != self.recipe.steps.get(step):
+                self._outdate("extract" if step == "select" else step)
         self.recipe = recipe
 
-    def save_review(self) -> None:
+    def save_review(self, outdates: str | None = None) -> None:
+        """`outdates` is the first step that has yet to take the change into account."""
         write_review(self.path / REVIEW_NAME, self.review)
+        if outdates:
+            self._outdate(outdates)
 
     def inherit_hand_work(self, other: Path) -> None:
         """Start from the verdicts and edits of `other`, if it is a run of the same micrographs."""
@@ -109,14 +117,18 @@ class RunFolder:
         return (self / step / _RECORD_NAME).exists()
 
     def is_current(self, step: str) -> bool:
-        """Whether it has run since the steps whose results it takes last changed anything."""
-        if not self.has_run(step):
-            return False
-        earlier = (
-            [] if step == "pick" else [it for it in self.steps_up_to(step) if self.has_run(it)]
+        """Whether it has run since its settings, or anything that it takes, last changed."""
+        chain = (
+            [step] if step == "pick" or step not in self.recipe.steps else self.steps_up_to(step)
         )
-        times = [(self / it / _RECORD_NAME).stat().st_mtime_ns for it in [*earlier, step]]
-        return times[-1] == max(times)
+        if not all(map(self.has_run, chain)):
+            return False
+        times = [(self / it / _RECORD_NAME).stat().st_mtime_ns for it in chain]
+        in_order = (
+            it in ("ctf", "pick") or times[at] == max(times[: at + 1])
+            for at, it in enumerate(chain)
+        )
+        return min(times) > 0 and all(in_order)
 
     def particles_for(self, step: str) -> Path:
         classified = step != "classify2d" and "classify2d" in self.recipe.steps
@@ -186,6 +198,10 @@ class RunFolder:
             return maps.initial_model_file(particles, out, parameters, progress, watch)
         reference = recipe.reference or self / "initial_model" / "map.mrc"
         return maps.refine_file(particles, reference, recipe.mask, out, parameters, progress, watch)
+
+    def _outdate(self, step: str) -> None:
+        with suppress(OSError):
+            os.utime(self / step / _RECORD_NAME, (0, 0))
 
     def _extract(self, sources: Sequence[Source], progress: Progress) -> Report:
         measures, fitted = self.measures(sources), "ctf" in self.recipe.steps

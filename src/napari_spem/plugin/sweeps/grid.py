@@ -28,7 +28,7 @@ class SweepGrid(QWidget):
         self.sweep: Sweep | None = None
         self.subject, self.anchor = 0, 0
         self.centre, self.zoom = np.full(2, 0.5), 1.0  # as shares of a picture
-        self._pixmaps: dict[int, QPixmap] = {}
+        self._pixmaps: dict[tuple[int, int], QPixmap] = {}
         self._paths: dict[tuple[int, int, int], tuple[dict[str, QPainterPath], str]] = {}
         self._notes: list[str] = []
         self._best: int | None = None
@@ -130,11 +130,14 @@ class SweepGrid(QWidget):
     def _paint_picture(
         self, painter: QPainter, view: QRectF, picture: Picture, paths: dict[str, QPainterPath]
     ) -> None:
-        if id(picture) not in self._pixmaps:
-            self._pixmaps[id(picture)] = to_pixmap(picture.grey, picture.grey.shape[1])
-        pixmap, (left, right, bottom, top) = self._pixmaps[id(picture)], picture.extent
+        left, right, bottom, top = picture.extent
         area = QRectF(left, top, right - left, bottom - top)
         scale = self.zoom * min(view.width() / area.width(), view.height() / area.height())
+        # Qt would skip pixels, and so keep their noise, if it drew one at under half its size.
+        halvings = max(0, int(-np.log2(scale * picture.scale * self.devicePixelRatio())))
+        if (key := (id(picture), halvings)) not in self._pixmaps:
+            self._pixmaps[key] = to_pixmap(picture.grey, picture.grey.shape[1] >> halvings)
+        pixmap = self._pixmaps[key]
         painter.save()
         painter.setClipRect(view)
         painter.translate(view.center())
@@ -147,6 +150,8 @@ class SweepGrid(QWidget):
             pen = QPen(QColor(colour), 1)  # any wider takes ten times as long to draw
             pen.setCosmetic(True)
             painter.strokePath(path, pen)
+            if colour != BLUE:
+                painter.fillPath(path, QColor(f"#70{colour[1:]}"))
         painter.restore()
 
     def _outlines(self, index: int) -> tuple[dict[str, QPainterPath], str]:

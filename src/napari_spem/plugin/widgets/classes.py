@@ -25,7 +25,7 @@ class ClassesWidget(ParticlesWidget):
         super().__init__(viewer, model, verb)
         self.result: Classes | None = None
         self.selected: np.ndarray | None = None  # particles chosen otherwise than by class
-        self.grid, self.summary, self.marks = ClassGrid(), QLabel(), SelectionMarks(viewer)
+        self.grid, self.summary, self.marks = ClassGrid(), QLabel(), SelectionMarks(self.viewer)
         self.displays.addWidget(self.grid)
         self.displays.addWidget(self.summary)
         self.save = self.add_button("Save kept particles…", self._save)
@@ -36,7 +36,7 @@ class ClassesWidget(ParticlesWidget):
         # Not at once: napari is still adding the micrograph when it announces it.
         self._later = QTimer(self, singleShot=True)
         self._later.timeout.connect(self.show_choice)
-        viewer.layers.events.inserted.connect(self._mark_new_micrograph)
+        self.viewer.layers.events.inserted.connect(self._mark_new_micrograph)
         self.show_choice()
 
     @property

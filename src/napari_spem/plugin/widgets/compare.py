@@ -16,7 +16,7 @@ from napari_spem.steps import compare
 class CompareWidget(StepWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, compare.CompareParameters, "Compare the other maps")
-        self.truth = LayerChoice(napari_viewer, map_layers, "the known map", follow=False)
+        self.truth = LayerChoice(self.viewer, map_layers, "the known map", follow=False)
         self.add_input("Truth", self.truth, MAP_PATTERNS)
         self.form.set_hint("pixel_size", "from each map")
         self.table = FiguresTable()

@@ -34,13 +34,13 @@ class DenoiseWidget(StepWidget):
         for widget in self.live, self.scales, self.spectrum:
             self.displays.addWidget(widget)
 
-        self.preview, self._previewing = Preview(napari_viewer), Task(self)
+        self.preview, self._previewing = Preview(self.viewer), Task(self)
         self._measured: tuple[Any, Denoiser] | None = None  # for which layer
         self._spectrum_of: Any = None
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._update_preview)
         self._previewing.failed.connect(self.status.setText)
-        camera, dims = napari_viewer.scene.camera, napari_viewer.dims
+        camera, dims = self.viewer.scene.camera, self.viewer.dims
         for event in camera.events.center, camera.events.zoom, dims.events.current_step:
             event.connect(self._schedule)
         for signal in self.form.changed, self.micrograph.currentIndexChanged, self.live.toggled:

@@ -26,7 +26,7 @@ class ExtractWidget(StepWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, ExtractParameters, "Extract", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
-        self.points = LayerChoice(napari_viewer, points_layers, "or pick some particles")
+        self.points = LayerChoice(self.viewer, points_layers, "or pick some particles")
         self.add_input("Picks", self.points, "*.star")
         for name in OPTICS_LABELS:
             self.form.set_hint(name, "from its CTF")

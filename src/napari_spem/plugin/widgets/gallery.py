@@ -19,6 +19,7 @@ from qtpy.QtWidgets import (
 from napari_spem.data import Particles
 from napari_spem.errors import InputError
 from napari_spem.io.particles import read_particles
+from napari_spem.plugin.images import unwrapped
 from napari_spem.plugin.locating import Locator
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
@@ -28,7 +29,11 @@ from napari_spem.plugin.widgets.gallery_model import TILE_PX, GalleryModel
 class Gallery(QWidget):
     def __init__(self, napari_viewer: Any, can_open: bool = True) -> None:
         super().__init__()
-        self.model, self.task, self.locator = GalleryModel(), Task(self), Locator(napari_viewer)
+        self.model, self.task, self.locator = (
+            GalleryModel(),
+            Task(self),
+            Locator(unwrapped(napari_viewer)),
+        )
         self.column, self.descending, self.status = (
             QComboBox(),
             QCheckBox("Reverse"),

@@ -46,7 +46,7 @@ class MapWidget(ParticlesWidget):
         super().__init__(viewer, model, verb)
         self.result: Any = None
         self.symmetry, self._fresh = "C1", True
-        self.map = MapLayers(viewer, layer_name)
+        self.map = MapLayers(self.viewer, layer_name)
         self.fsc, self.views, self.pairs = Plot(135), Plot(125), Thumbnails()
         self.views.setToolTip("Where the views come from. Dark regions are missing views.")
         self.pairs.setToolTip("Particles, above the projections that they were matched to.")
@@ -70,7 +70,10 @@ class MapWidget(ParticlesWidget):
         )
 
     def add_reference(self) -> LayerChoice:
-        choice = LayerChoice(self.viewer, map_layers, "a reference map", follow=False)
+        def others(viewer: Any) -> list[Any]:
+            return [it for it in map_layers(viewer) if it.name != self.map.name]
+
+        choice = LayerChoice(self.viewer, others, "a reference map", follow=False)
         self.add_input("Reference", choice, MAP_PATTERNS)
         return choice
 

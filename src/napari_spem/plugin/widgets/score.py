@@ -23,8 +23,8 @@ class FiguresTable(QLabel):
 class ScoreWidget(StepWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, ScoreParameters, "Score")
-        self.picks = LayerChoice(napari_viewer, points_layers, "some picks")
-        self.reference = LayerChoice(napari_viewer, points_layers, "reference picks", follow=False)
+        self.picks = LayerChoice(self.viewer, points_layers, "some picks")
+        self.reference = LayerChoice(self.viewer, points_layers, "reference picks", follow=False)
         self.add_input("Picks", self.picks, "*.star")
         self.add_input("Reference", self.reference, "*.star")
         self.table = FiguresTable()

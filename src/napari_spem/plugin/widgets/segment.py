@@ -30,7 +30,7 @@ class SegmentWidget(StepWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, SegmentParameters, "Outline", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
-        self.points = LayerChoice(napari_viewer, points_layers, "or draw some points")
+        self.points = LayerChoice(self.viewer, points_layers, "or draw some points")
         self.add_input("Picks", self.points, "*.star")
         self.panel = PicksPanel(self, self.micrograph)
         self.displays.addWidget(self.panel)

@@ -23,6 +23,7 @@ from napari_spem.plugin.images import (
     layer_pixel_size,
     micrograph_layers,
     placement_on,
+    unwrapped,
 )
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
@@ -44,7 +45,7 @@ class StepWidget(QScrollArea):
         self, viewer: Any, model: type[Parameters], verb: str, leave_out: Collection[str] = ()
     ) -> None:
         super().__init__()
-        self.viewer, self._verb = viewer, verb
+        self.viewer, self._verb = unwrapped(viewer), verb
         self.inputs = compact_form()
         self._in_place_of_run: Callable[[Any], None] | None = None
         self.form: Form[Any] = Form(model, leave_out)

@@ -88,7 +88,7 @@ class Browser(QObject):
         for index in [self.current] if indices is None else indices:
             verdicts.pop(name := self.sources[index].name, None)
             verdicts.update({} if accept is None else {name: accept})
-        self._saving(self.run.save_review)
+        self._saving(partial(self.run.save_review, outdates="extract"))
         if indices is None:
             self.step(1)
 

@@ -57,7 +57,7 @@ class RunBar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.task, self.button, self.status = Task(self), QPushButton(), QLabel()
-        self._bar, self._offer = QProgressBar(visible=False), ""
+        self._bar, self._offer, self._is_error = QProgressBar(visible=False), "", False
         self.status.setWordWrap(True)
         self.status.setTextFormat(Qt.TextFormat.PlainText)
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -87,9 +87,15 @@ class RunBar(QWidget):
     def say(self, text: str, details: str = "") -> None:
         self.status.setText(text)
         self.status.setToolTip(details)
+        self._is_error = False
+
+    def forget_error(self) -> None:
+        if self._is_error:
+            self.say("")
 
     def show_error(self, message: str) -> None:
         self.say(message)
+        self._is_error = True
         report(message)
 
     def show_report(self, outcome: Report) -> None:

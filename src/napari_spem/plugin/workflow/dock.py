@@ -26,7 +26,7 @@ from napari_spem.batch.workflow.recipe import STEPS, read_recipe
 from napari_spem.batch.workflow.results import read_result
 from napari_spem.batch.workflow.review import fingerprint
 from napari_spem.errors import InputError
-from napari_spem.plugin.images import layer_pixel_size
+from napari_spem.plugin.images import layer_pixel_size, unwrapped
 from napari_spem.plugin.workflow.browser import Browser
 from napari_spem.plugin.workflow.controls import RunBar, StepButtons, Watcher
 from napari_spem.plugin.workflow.navigator import Navigator
@@ -40,9 +40,9 @@ BROWSE = "select"
 class WorkflowWidget(QWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
-        self.viewer, self.step = napari_viewer, BROWSE
+        self.viewer, self.step = unwrapped(napari_viewer), BROWSE
         self.run: RunFolder | None = None
-        self.browser, self.bar = Browser(napari_viewer, self), RunBar()
+        self.browser, self.bar = Browser(self.viewer, self), RunBar()
         self.overview, self.watcher = Overview(self.browser), Watcher(self.bar.task)
         self.navigator = Navigator(self.browser, lambda: self.overview.table.selected)
         self.buttons = StepButtons(
@@ -73,6 +73,7 @@ class WorkflowWidget(QWidget):
         self.bar.started.connect(partial(self.bar.attempt, self.run_on_all))
         self.browser.failed.connect(self.bar.show_error)
         self.browser.changed.connect(self._show_state)
+        self.browser.moved.connect(self.bar.forget_error)
         self.watcher.arrived.connect(self._take_arrivals)
         self.bar.say("Open a folder of micrographs to begin.")
         self._show_state()
@@ -108,6 +109,9 @@ class WorkflowWidget(QWidget):
     def show_step(self, step: str) -> None:
         self.step, page = step, self.page(step)
         self._stack.setCurrentWidget(page)
+        if classes := self.pages.get("classify2d"):
+            classes.marks.enabled = step == "classify2d"  # they would not follow the browser
+            classes.show_choice()
         self.viewer.dims.ndisplay = (
             2 if step not in ("initial_model", "refine") else self.viewer.dims.ndisplay
         )
@@ -146,7 +150,8 @@ class WorkflowWidget(QWidget):
                 suggestions(run, step, image and layer_pixel_size(image), picks)
             )
         if step == "refine":
-            page.mask.value = run.recipe.mask
+            page.mask.value, own = run.recipe.mask, run.recipe.reference
+            page.reference.setPlaceholderText(own.name if own else "the first map")
         if step not in (BROWSE, *MICROGRAPH_STEPS) and run.has_run(step) and not page.task.busy:
             page.follow(lambda *_: read_result(run, step), partial(self._show_result, step))
 
@@ -192,7 +197,8 @@ class WorkflowWidget(QWidget):
         if page.result:
             run.review.rejected_classes = (np.flatnonzero(~page.grid.kept) + 1).tolist()
             run.review.classification = fingerprint(page.result.labels)
-            run.save_review()
+            run.save_review(outdates="classify2d")
+            self._show_state()
 
     def _picker(self) -> tuple[Any, Path]:
         self.show_step("pick")

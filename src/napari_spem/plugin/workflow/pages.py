@@ -47,8 +47,8 @@ def suggestions(
 def with_maps_of(recipe: Recipe, refine: RefineWidget, first: InitialModelWidget) -> Recipe:
     """With the reference and mask that the refinement's page shows."""
     layer, reference = refine.reference.layer, recipe.reference
-    if layer is not None and layer in (first.map.image, refine.map.image):
-        reference = None if layer is first.map.image else reference
+    if layer is not None and layer is first.map.image:
+        reference = None
     elif layer is not None:
         if not layer.source.path:
             raise InputError(

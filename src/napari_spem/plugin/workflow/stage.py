@@ -55,9 +55,8 @@ class Stage:
             "metadata": {METADATA: dict(run.micrograph(source).metadata)},
         }
         if self._suits(data, options):
-            with self.image._block_refresh():
-                self.image.contrast_limits_range = options["contrast_limits"]
-                self.image.contrast_limits = options["contrast_limits"]
+            self.image.contrast_limits_range = options["contrast_limits"]
+            self.image.contrast_limits = options["contrast_limits"]
             self.image.metadata, self.image.data, self.image.name = (
                 options["metadata"],
                 data,
@@ -105,7 +104,7 @@ class Stage:
         (run, name, saved), table = self._saving, self.picks.table
         if not table.edits.table.equals(saved.table):
             try:
-                run.save_review()
+                run.save_review(outdates="extract")
                 save_edits(run / "pick", name, table.edits, table.picks)
                 self._saving = run, name, table.edits
                 self._on_saved(name, table.picks)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.parallel import parallel_map, repeatable
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.templates.bank import Bank
@@ -43,6 +43,7 @@ class _Trial:
     correlations: np.ndarray
 
 
+@repeatable()
 def learn_model(
     images: list[WorkingImage], shape: Shape = "auto", seed: int = 0, progress: Progress = silent
 ) -> TemplateModel | None:
@@ -72,6 +73,7 @@ def learn_model(
     return (trial(first.picks_xy, 6, 0.6, 1) or first).model
 
 
+@repeatable()
 def calibrate_model(
     images: list[WorkingImage], templates: np.ndarray, progress: Progress = silent
 ) -> TemplateModel | None:

@@ -1,0 +1,149 @@
+"""The workflow dock in a real window, driven by mouse and keyboard."""
+
+import shutil
+from pathlib import Path
+
+import napari
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+
+import napari_spem as spem
+from napari_spem.batch.workflow import watching
+from napari_spem.plugin.images import layer_to_micrograph
+from napari_spem.plugin.workflow import controls
+
+pytestmark = pytest.mark.window
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def open_dock(qtbot, run, solid):
+    viewers = []
+    for name, made in zip("abc", [*solid, solid[0]], strict=True):
+        spem.write_image(f"grid/{name}.mrc", made.micrograph)
+
+    def open_dock(dropped=None):
+        viewers.append(viewer := napari.Viewer())
+        viewer.window.resize(1366, 728)
+        if dropped:
+            viewer.open(dropped, plugin="napari-spem")
+        _, dock = viewer.window.add_plugin_dock_widget("napari-spem", "Workflow")
+        if not dropped:
+            dock.open(Path("grid"))
+
+        def settle():
+            tasks = [
+                dock.bar.task,
+                dock.browser.loading,
+                dock.browser.measuring,
+                dock.browser.stage.picks,
+            ]
+            tasks += [page.task for page in dock.pages.values() if hasattr(page, "task")]
+            qtbot.waitUntil(lambda: not any(it.busy for it in tasks), timeout=90_000)
+
+        dock.settle = settle
+        settle()
+        return dock
+
+    yield open_dock
+    for viewer in viewers:
+        viewer.close()
+
+
+def run_on_all(dock, qtbot, step, **values):
+    qtbot.mouseClick(dock.buttons.of[step], LEFT)
+    page = dock.page(step)
+    page.form.set_values(**values)
+    qtbot.mouseClick(dock.bar.button if dock.bar.button.isVisible() else page.button, LEFT)
+    dock.settle()
+    return page
+
+
+def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, qtbot, run, solid):
+    dock = open_dock()
+    browser, stage, window = dock.browser, dock.browser.stage, dock.window()
+    run_on_all(dock, qtbot, "pick", diameter=230)
+    assert browser.measures.picks.tolist() == [
+        len(spem.read_picks(f"grid_run/picks/{it}.star")) for it in "abc"
+    ]
+
+    dock.show_step("select")
+    window.activateWindow()
+    qtbot.waitUntil(window.isActiveWindow)
+    qtbot.keyClick(dock.overview.table, Qt.Key.Key_Down)
+    dock.settle()
+    assert np.array_equal(layer_to_micrograph(stage.image).pixels, solid[1].micrograph.pixels)
+    assert stage.picks.table.picks.xy == pytest.approx(spem.read_picks("grid_run/picks/b.star").xy)
+    qtbot.keyClick(dock.overview.table, Qt.Key.Key_N)
+    dock.settle()
+    assert (browser.accepted.tolist(), stage.image.name) == ([True, False, True], "c")
+
+    first = stage.picks.points.data[0].copy()
+    stage.picks.points.remove([0])
+    stage.picks.points.add([400, 50])
+    # Nothing is closed or saved: another window finds the edits as it would after a crash.
+    other = open_dock("grid_run")
+    other.browser.go_to(2)
+    other.settle()
+    run_on_all(other, qtbot, "pick", diameter=240)
+    shown = other.browser.stage.picks.points.data
+    assert [400, 50] in shown.tolist() and np.hypot(*(shown - first).T).min() > 15
+
+    optics = {"voltage": 120, "cs": 2, "amplitude_contrast": 0.1}
+    assert run_on_all(other, qtbot, "extract", **optics).form.values()["box"] == "80"
+    classes = run_on_all(other, qtbot, "classify2d")
+    classes.grid.toggle(0)
+    assert run("run --out again", "grid_run/recipe.toml", "grid")[0] == 0
+    kept = spem.read_particles("again/classes/kept.star")
+    assert np.array_equal(kept.images, classes.result.particles.images[classes.kept])
+    assert other.window().height() <= 728 and other.window().width() <= 1366
+
+
+def test_a_sweep_proposes_from_hand_picks_and_a_click_adopts(open_dock, qtbot, solid):
+    dock = open_dock()
+    truth = solid[0].truth.xy
+    dock.browser.stage.picks.points.add(truth[truth[:, 0] < 450, ::-1])
+    dock.show_step("pick")
+    page = dock.page("pick")
+    page.form.set_values(diameter=230)
+    page.open_sweep()
+    window = page.sweep_window
+    window.axes[1].choose("threshold", "1, 2.5, 4")
+    qtbot.mouseClick(window.button, LEFT)
+    qtbot.waitUntil(lambda: not window.task.busy, timeout=90_000)
+    sweep, grid = window.sweep, window.grid
+    assert (
+        "hand picks" in window.truth.currentText() and sweep.values(sweep.best())["threshold"] == 1
+    )
+
+    # Against the best setting, the strictest has lost picks, which show in red.
+    picture = grid.grab(grid.cell(5).toRect()).toImage()
+    colours = [
+        picture.pixelColor(x, y)
+        for x in range(0, picture.width(), 2)
+        for y in range(40, picture.height(), 2)
+    ]
+    assert sum(it.red() > it.green() + 50 for it in colours) > 50
+    qtbot.mouseClick(grid, LEFT, pos=grid.use_button(6).center().toPoint())
+    assert (page.form.parameters().diameter, page.form.parameters().threshold) == (276, 1)
+    dock.settle()
+
+
+def test_thresholds_reject_in_bulk_and_watching_picks_new_files(open_dock, qtbot, monkeypatch):
+    for module in watching, controls:
+        monkeypatch.setattr(module, "POLL_SECONDS", 0.1)
+    dock = open_dock()
+    run_on_all(dock, qtbot, "pick", diameter=230, method="blob")
+    counts = dock.browser.measures.picks
+    dock.overview.form.set_values(min_picks=int(counts.max()))
+    dock.overview.form.fields["min_picks"].native.editingFinished.emit()
+    assert dock.browser.accepted.tolist() == (counts == counts.max()).tolist() != [True] * 3
+    dock.overview.table.sortByColumn(4, Qt.SortOrder.DescendingOrder)
+    assert counts.iloc[dock.browser.order].is_monotonic_decreasing
+
+    dock.watcher.setChecked(True)
+    shutil.copy("grid/b.mrc", "grid/d.mrc")
+    qtbot.waitUntil(lambda: dock.browser.measures.picks.get("d") == counts["b"], timeout=30_000)
+    dock.watcher.setChecked(False)
+    dock.settle()
