@@ -6,10 +6,10 @@ categories: [Annotation, Image Processing, IO, Segmentation, Simulation]
 contributions:
   commands:
     - id: napari-spem.read
-      title: Open MRC images and STAR picks
+      title: Open micrographs, maps, picks, particles and runs
       python_name: napari_spem.plugin.readers:get_reader
     - id: napari-spem.write_picks
-      title: Save picks for RELION
+      title: Save picks
       python_name: napari_spem.plugin.picks.files:write_layers
     - id: napari-spem.workflow
       title: From micrographs to a map
@@ -20,6 +20,9 @@ contributions:
     - id: napari-spem.segment
       title: Outline picks
       python_name: napari_spem.plugin.widgets.segment:SegmentWidget
+    - id: napari-spem.place
+      title: Import picks
+      python_name: napari_spem.plugin.widgets.place:PlaceWidget
     - id: napari-spem.score
       title: Score picks
       python_name: napari_spem.plugin.widgets.score:ScoreWidget
@@ -85,12 +88,15 @@ contributions:
       accepts_directories: true
       filename_patterns:
         ["*.mrc", "*.mrcs", "*.map", "*.mrc.gz", "*.mrcs.gz", "*.map.gz",
-         "*.mrc.bz2", "*.mrcs.bz2", "*.map.bz2", "*.star", "*.toml"]
+         "*.mrc.bz2", "*.mrcs.bz2", "*.map.bz2", "*.MRC", "*.tif", "*.tiff", "*.png", "*.jpg",
+         "*.jpeg", "*.spi", "*.stk", "*.vol", "*.xmp", "*.dm3", "*.dm4",
+         "*.star", "*.box", "*.cbox", "*.pos", "*.coord", "*.coords", "*.txt", "*.tsv", "*.csv",
+         "*.cs", "*.toml"]
   writers:
     - command: napari-spem.write_picks
-      display_name: RELION picks
+      display_name: Picks for RELION, EMAN, Topaz or a spreadsheet
       layer_types: [points, "shapes?"]
-      filename_extensions: [.star]
+      filename_extensions: [.star, .box, .txt, .csv]
     - command: napari-spem.write_image
       display_name: MRC
       layer_types: [image]
@@ -102,6 +108,7 @@ contributions:
     - {command: napari-spem.correct, display_name: Correct CTF}
     - {command: napari-spem.pick, display_name: Pick particles}
     - {command: napari-spem.segment, display_name: Outline picks}
+    - {command: napari-spem.place, display_name: Import picks}
     - {command: napari-spem.score, display_name: Score picks}
     - {command: napari-spem.extract, display_name: Extract particles}
     - {command: napari-spem.gallery, display_name: Particle gallery}

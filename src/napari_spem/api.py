@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.batch import conversion
 from napari_spem.batch.simulation import make_simulator
 from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
 from napari_spem.errors import InputError
@@ -197,6 +199,16 @@ def compare(maps: VolumeLike | list[VolumeLike], truth: VolumeLike, **options: A
     """Figures of merit against a known map, with a row for each of `maps`."""
     volumes = map(_as_volume, maps if isinstance(maps, list) else [maps])
     return _compare.run(volumes, _as_volume(truth), _compare.CompareParameters.checked(**options))
+
+
+def info(path: str | PathLike[str]) -> dict[str, Any]:
+    """What `spem info --json` says of an image or a table."""
+    return conversion.describe(Path(path))
+
+
+def convert(source: str | PathLike[str], target: str | PathLike[str], **options: Any) -> None:
+    """Write an image or a table in the format of `target`'s extension."""
+    conversion.convert(Path(source), Path(target), conversion.ConvertParameters.checked(**options))
 
 
 def simulate_map(**options: Any) -> Volume:

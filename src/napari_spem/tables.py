@@ -5,7 +5,7 @@ import pandas as pd
 
 from napari_spem.errors import InputError
 
-_OPTICS_LABELS = [
+OPTICS_GROUP_LABELS = [
     "rlnOpticsGroup",
     "rlnOpticsGroupName",
     "rlnMtfFileName",
@@ -67,7 +67,7 @@ def with_optics(rows: pd.DataFrame, optics: pd.DataFrame | None, source: object)
 
 def split_optics(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The inverse of `with_optics`: rows, and optics. Groups keep their numbers if they can."""
-    labels = [label for label in _OPTICS_LABELS if label in rows]
+    labels = [label for label in OPTICS_GROUP_LABELS if label in rows]
     group = rows.groupby(labels, sort=False, dropna=False).ngroup().to_numpy()
     optics = rows[labels].iloc[np.unique(group, return_index=True)[1]].reset_index(drop=True)
     if "rlnOpticsGroup" not in optics or optics.rlnOpticsGroup.dropna().nunique() < len(optics):
@@ -77,5 +77,5 @@ def split_optics(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         optics["rlnOpticsGroupName"] = [f"opticsGroup{number}" for number in optics.rlnOpticsGroup]
     rows = rows.drop(columns=labels).assign(rlnOpticsGroup=optics.rlnOpticsGroup.to_numpy()[group])
     return rows.reset_index(drop=True), optics[
-        [label for label in _OPTICS_LABELS if label in optics]
+        [label for label in OPTICS_GROUP_LABELS if label in optics]
     ]

@@ -76,8 +76,8 @@ def test_every_step_sweeps_and_its_measures_follow_the_setting(step, klh, specim
 def test_the_command_writes_a_table_and_pictures_and_goes_on_past_a_bad_setting(run, solid):
     spem.write_image("grid/a.mrc", solid[0].micrograph)
     spem.write_picks("truth/a.star", solid[0].truth)
-    line = "sweep --vary diameter=230,9000 --vary threshold=1:9:3 --set method=blob --truth truth --out out"
-    status, lines = run(line, "pick", "grid")
+    line = "sweep --vary diameter=230,9000 --vary threshold=1:9:3 --set method=blob"
+    status, lines = run(f"{line} --truth truth --out out", "pick", "grid")
     table = pd.read_csv("out/sweep.csv")
     assert (status, len(lines), table.threshold.tolist()) == (1, 4, [1, 5, 9] * 2)
     assert (

@@ -4,8 +4,14 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QEvent
 
 import napari_spem as spem
+from napari_spem.plugin.picks import recovery
 from napari_spem.plugin.widgets.gallery import Gallery
 from napari_spem.plugin.widgets.step import StepWidget
+
+
+@pytest.fixture(autouse=True)
+def own_recovery_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(recovery, "recovery_folder", lambda: tmp_path / ".unsaved")
 
 
 @pytest.fixture

@@ -1,8 +1,13 @@
+import napari
 import numpy as np
+import PIL.Image
 import pytest
 
 import napari_spem as spem
 from napari_spem.plugin.images import layer_pixel_size
+from napari_spem.plugin.picks.layers import PickLayers
+from napari_spem.plugin.widgets.pick import PickWidget
+from napari_spem.plugin.widgets.place import PlaceWidget
 
 
 def open_file(viewer, path):
@@ -76,3 +81,75 @@ def test_foreign_points_are_saved_where_they_appear_and_hidden_ones_are_not(view
     viewer.add_points([[44, 88], [440, 440]], shown=[True, False], units="angstrom")
     viewer.layers.save(str(klh_file.with_suffix(".star")), selected=True, plugin="napari-spem")
     assert spem.read_picks(klh_file.with_suffix(".star")).xy.tolist() == [[20, 10]]
+
+
+def test_a_file_of_many_micrographs_puts_each_ones_picks_on_it(viewer, tmp_path):
+    (tmp_path / "all.txt").write_text("image_name\tx_coord\ty_coord\na\t1\t2\nb\t3\t4\nc\t5\t6\n")
+    for name, pixel_size in ("c", 3.0), ("b", 5.0):
+        spem.write_image(tmp_path / f"{name}.mrc", spem.Micrograph(np.eye(64), pixel_size))
+        open_file(viewer, tmp_path / f"{name}.mrc")
+    open_file(viewer, tmp_path / "all.txt")
+    places = {it.name: it.data_to_world(it.data[0]) for it in viewer.layers if "picks" in it.name}
+    assert places == {"b picks": (20, 15), "c picks": (18, 15)}
+
+
+def test_picks_open_their_own_micrograph_instead_of_lying_on_another(viewer, klh_file):
+    open_file(viewer, klh_file)
+    PIL.Image.fromarray(np.eye(64, dtype="u1")).save(klh_file.with_name("other.png"))
+    klh_file.with_name("other.box").write_text("10 20 8 8\n")
+    open_file(viewer, klh_file.with_name("other.box"))
+    points = viewer.layers["other picks"]
+    assert PickLayers.of(viewer, points).micrograph is viewer.layers["other"]
+    for suffix in ".box", ".txt", ".csv":
+        viewer.layers.selection = [points]
+        viewer.layers.save(
+            str(path := klh_file.with_name(f"out{suffix}")), selected=True, plugin="napari-spem"
+        )
+        assert spem.read_picks(path, "other.png").xy.tolist() == [[14, 24]]
+
+
+def test_flips_and_binning_show_as_they_are_chosen(viewer, klh_file, finish):
+    open_file(viewer, klh_file)
+    klh_file.with_name("theirs.coord").write_text("10 20\n")
+    widget = PlaceWidget(viewer)
+    widget.file.value = klh_file.with_name("theirs.coord")
+    picks = finish(widget)
+    widget.form.set_values(scale=4, flip_y=True)
+    assert picks.points.data.tolist() == [[1023 - 80, 40]]
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_unsaved_edits_are_there_after_napari_is_closed(viewer, klh, klh_file, finish, from_file):
+    spem.write_picks(star := klh_file.with_suffix(".star"), klh[0].truth)
+
+    def begin():
+        viewer.layers.clear()
+        open_file(viewer, klh_file)
+        if from_file:
+            return PickLayers.of(viewer, open_file(viewer, star)[-1])
+        return finish(PickWidget(viewer), diameter=350, method="blob")
+
+    picks = begin()
+    untouched = sorted(picks.points.data.tolist())
+    picks.points.remove([0])
+    picks.points.add([7, 9])
+    edited = sorted(picks.points.data.tolist())
+    again = begin()
+    assert np.array(sorted(again.points.data.tolist())) == pytest.approx(np.array(edited))
+    again.undo()
+    assert sorted(begin().points.data.tolist()) == untouched != edited
+
+
+@pytest.mark.window
+def test_particles_open_the_gallery_and_a_micrographs_list_the_browser(qtbot, unposed, klh_file):
+    spem.write_particles(particles := klh_file.with_name("particles.star"), unposed)
+    (listed := klh_file.with_name("m.star")).write_text(
+        "data_\nloop_\n_rlnMicrographName\nklh.mrc\n"
+    )
+    window = napari.Viewer()
+    window.open([particles, listed], plugin="napari-spem")
+    gallery = window.window.add_plugin_dock_widget("napari-spem", "Particle gallery")[1]
+    qtbot.waitUntil(
+        lambda: gallery.model.rowCount() == 300 and "klh" in window.layers, timeout=20_000
+    )
+    window.close()

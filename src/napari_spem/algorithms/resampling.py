@@ -50,6 +50,13 @@ def usual_range(image: np.ndarray) -> UsualRange:
     return UsualRange(low - span, median, high + span)
 
 
+def count_bad_pixels(image: np.ndarray) -> int:
+    """Of (h, w): those that every step replaces."""
+    low, _, high = usual_range(image)
+    strips = (image[top : top + 4 * _STRIP_ROWS] for top in range(0, len(image), 4 * _STRIP_ROWS))
+    return image.size - sum(int(np.count_nonzero((it >= low) & (it <= high))) for it in strips)
+
+
 def replace_bad_pixels(pixels: np.ndarray, usual: UsualRange) -> None:
     """Set NaN, infinite and hot pixels of a float32 array to the median. In place."""
     if not usual.low <= pixels.min() <= pixels.max() <= usual.high:

@@ -9,14 +9,13 @@ import pandas as pd
 
 from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.batch.journal import job_key
-from napari_spem.batch.picking import PickFiles
+from napari_spem.batch.pick_files import PickFiles
 from napari_spem.batch.runner import Report, Run
 from napari_spem.batch.sources import Micrographs, RowsByMicrograph, Source, find_micrographs
 from napari_spem.data import Stack
 from napari_spem.errors import InputError
 from napari_spem.io.images import write_image
 from napari_spem.io.particles import image_names
-from napari_spem.io.picks import read_picks
 from napari_spem.io.star import write_rows
 from napari_spem.steps import extract
 from napari_spem.steps.extract import ExtractParameters
@@ -40,7 +39,7 @@ def extract_files(
         try:
             if ctf_rows:
                 source = replace(source, row=ctf_rows.of(source.path))
-            found = read_picks(pick_files.of(source))
+            found = pick_files.read(source)
             described = extract.describe(source.read(), found, parameters)
         except InputError as error:
             failures.append(str(error))

@@ -33,7 +33,7 @@ def denoise_files(
     progress: Progress = silent,
 ) -> Report:
     """Write `<name>.mrc` for each micrograph, and `<name>.mrcs` for each stack."""
-    sources = find_micrographs(inputs, out, suffixes=(".mrc", ".mrcs"))
+    sources = find_micrographs(inputs, out, also=(".mrcs",))
     run = Run(sources, out, _same_kind_of_file, partial(_job, parameters))
     return run.finish(partial(_denoise_file, parameters), progress)
 

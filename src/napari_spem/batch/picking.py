@@ -1,6 +1,6 @@
-"""Picking, outlining and scoring whole data sets."""
+"""Picking and outlining whole data sets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,9 +8,9 @@ from pathlib import Path
 from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.batch.edits import edits_path
 from napari_spem.batch.journal import job_key
+from napari_spem.batch.pick_files import PickFiles
 from napari_spem.batch.runner import Report, Run
-from napari_spem.batch.sources import Micrographs, Source, files_below, find_micrographs, name_below
-from napari_spem.data import Picks
+from napari_spem.batch.sources import Micrographs, Source, find_micrographs
 from napari_spem.errors import InputError
 from napari_spem.io.images import read_stack, write_image
 from napari_spem.io.picks import read_picks, write_picks
@@ -63,69 +63,12 @@ def segment_files(
         return job_key(parameters, [source.path, pick_files.of(source)], source.pixel_size)
 
     def outline(source: Source, target: Path) -> None:
-        found = read_picks(source.reach(pick_files.of(source)))
+        found = pick_files.read(source)
         write_picks(target, segment.run(source.read(), found, parameters))
 
     report = Run(sources, out, "{}.star", job_of).finish(outline, progress)
     report.failures += pick_files.without_micrograph()
     return report
-
-
-class PickFiles:
-    """The STAR file of each micrograph, by its exact name, with or without RELION's suffixes."""
-
-    _SUFFIXES = ("", "_autopick", "_manualpick")
-
-    def __init__(self, path: Path, sources: Sequence[Source]) -> None:
-        self._path, self._names = path, [source.name for source in sources]
-        if path.is_file() and len(sources) > 1:
-            raise InputError(f"{path}: one picks file cannot serve {len(sources)} micrographs")
-        self._files = {self._names[0]: path} if path.is_file() else star_files_by_name(path)
-
-    def has(self, source: Source) -> bool:
-        return any(source.name + suffix in self._files for suffix in self._SUFFIXES)
-
-    def of(self, source: Source) -> Path:
-        for suffix in self._SUFFIXES:
-            if file := self._files.get(source.name + suffix):
-                return file
-        raise InputError(f"{source.path}: has no picks file {self._path / source.name}.star")
-
-    def without_micrograph(self) -> list[str]:
-        """A line for each file that has coordinates and belongs to no micrograph given."""
-        used = {name + suffix for name in self._names for suffix in self._SUFFIXES}
-        lines = []
-        for name in sorted(self._files.keys() - used):
-            with suppress(InputError):
-                read_picks(self._files[name])
-                lines.append(f"{self._files[name]}: no micrograph named {name} was given")
-        return lines
-
-
-def star_files_by_name(folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such file or folder")
-    return {name_below(folder, file): file for file in files_below(folder, (".star",))}
-
-
-def paired_picks(picks: Path, reference: Path, report: Report) -> list[tuple[Picks, Picks]]:
-    """Two files, or the files of two folders that share a name. The rest go in `report`."""
-    if picks.is_file() or reference.is_file():
-        return [(read_picks(picks), read_picks(reference))]
-    found, true = star_files_by_name(picks), star_files_by_name(reference)
-    if not found.keys() & true.keys():
-        raise InputError(f"no STAR file has the same name in {picks} and {reference}")
-    pairs = []
-    for name, file in true.items():
-        try:
-            if name not in found:
-                raise InputError(f"{file}: has no picks of that name in {picks}")
-            pairs.append((read_picks(found[name]), read_picks(file)))
-        except InputError as error:
-            report.failures.append(str(error))
-    if unscored := len(found.keys() - true.keys()):
-        report.remarks.append(f"{unscored} picks files have no reference and were not scored")
-    return pairs
 
 
 def _readable(sources: list[Source], parameters: PickParameters) -> Iterator[Prepared]:

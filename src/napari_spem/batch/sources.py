@@ -8,10 +8,19 @@ from typing import Any
 
 from napari_spem.data import Micrograph
 from napari_spem.errors import InputError
-from napari_spem.io.files import absolute, locate, path_for_relion, shared_ending, split_suffix
+from napari_spem.io.files import (
+    MICROGRAPH_SUFFIXES,
+    absolute,
+    locate,
+    path_for_relion,
+    shared_ending,
+    split_suffix,
+)
 from napari_spem.io.images import read_micrograph
 from napari_spem.io.star import read_rows
 from napari_spem.tables import numbers
+
+_SAME_FORMAT = {".mrcs": ".mrc", ".tiff": ".tif", ".dm3": ".dm4", ".xmp": ".spi", ".jpeg": ".jpg"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ Micrographs = Sequence[Path] | Sequence[Source]
 
 
 def find_micrographs(
-    inputs: Micrographs, skip: Path | None = None, suffixes: tuple[str, ...] = (".mrc",)
+    inputs: Micrographs, skip: Path | None = None, also: tuple[str, ...] = ()
 ) -> list[Source]:
     """Expand files, folders and micrographs STAR files. Folders are searched except for `skip`."""
     listed: list[tuple[Path, Mapping[str, Any]]] = []
@@ -51,7 +60,7 @@ def find_micrographs(
     inputs = [each for each in inputs if isinstance(each, Path)]
     for path in inputs:
         if path.is_dir():
-            listed += [(file, {}) for file in files_below(path, suffixes, skip)]
+            listed += [(file, {}) for file in _images_below(path, also, skip)]
         elif path.suffix.lower() == ".star":
             listed += listed_in(path)
         else:
@@ -67,6 +76,14 @@ def find_micrographs(
         if absolute(first.path) != absolute(path):
             raise InputError(f"{first.path} and {path} would share the result name {name}")
     return sorted(sources.values(), key=lambda source: source.name)
+
+
+def _images_below(folder: Path, also: tuple[str, ...], skip: Path | None) -> list[Path]:
+    """Those of the best format there, because others beside them are previews or raw movies."""
+    files = files_below(folder, (*MICROGRAPH_SUFFIXES, *also), skip)
+    formats = [_SAME_FORMAT.get(suffix := split_suffix(file)[1], suffix) for file in files]
+    best = min(set(formats), key=MICROGRAPH_SUFFIXES.index, default=None)
+    return [file for file, kind in zip(files, formats, strict=True) if kind == best]
 
 
 def files_below(folder: Path, suffixes: tuple[str, ...], skip: Path | None = None) -> list[Path]:

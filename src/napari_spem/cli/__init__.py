@@ -30,6 +30,8 @@ _COMMANDS = {
     "sweep": ("sweep:sweep", "Run a step over a grid of settings, and compare them."),
     "run": ("workflow:run", "Repeat a recipe, from micrographs to a map."),
     "report": ("workflow:report", "Write one HTML page about a run."),
+    "info": ("files:info", "Describe images and tables."),
+    "convert": ("files:convert", "Write an image or a table in another format."),
 }
 
 

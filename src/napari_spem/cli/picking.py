@@ -3,7 +3,8 @@
 from functools import partial
 from typing import Annotated
 
-from napari_spem.batch.picking import paired_picks, pick_files, segment_files
+from napari_spem.batch.pick_files import paired_picks
+from napari_spem.batch.picking import pick_files, segment_files
 from napari_spem.batch.runner import Report
 from napari_spem.cli.running import (
     FLATTENED,

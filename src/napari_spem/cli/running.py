@@ -19,8 +19,12 @@ FLATTENED = Parameter(name="*")
 Micrographs = Annotated[
     list[Path], Parameter(help="Files, folders (searched recursively) or a micrographs STAR file.")
 ]
-PicksPath = Annotated[Path, Parameter(help="A folder of `<name>.star` files, or one such file.")]
-ParticlesPath = Annotated[Path, Parameter(help="A particles STAR file, or a bare stack.")]
+PicksPath = Annotated[
+    Path, Parameter(help="A folder with a picks file for each micrograph, or one file.")
+]
+ParticlesPath = Annotated[
+    Path, Parameter(help="A particles STAR or cryoSPARC file, or a bare stack.")
+]
 Json = Annotated[bool, Parameter(help="Print JSON instead of a table.", negative=())]
 Out = Annotated[Path, Parameter(help="The folder for the results.")]
 Scheduler = Annotated[

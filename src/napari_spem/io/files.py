@@ -1,19 +1,43 @@
 """Reading and writing any file: plain errors, and no half-written results."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from napari_spem.errors import InputError
 
 COMPRESSED_SUFFIXES = (".gz", ".bz2")
+MICROGRAPH_SUFFIXES = (
+    ".mrc",
+    ".tif",
+    ".tiff",
+    ".dm4",
+    ".dm3",
+    ".spi",
+    ".xmp",
+    ".png",
+    ".jpg",
+    ".jpeg",
+)
+IMAGE_SUFFIXES = (*MICROGRAPH_SUFFIXES, ".mrcs", ".map", ".stk", ".vol")
+_CRYOSPARC_ID = re.compile(r"^\d{21}_")  # which it puts before the name of what it imports
 
 
 def split_suffix(path: Path) -> tuple[str, str]:
     """The name without its extension, and that in lower case; `.gz` and `.bz2` are dropped."""
     plain = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
     return plain.stem, plain.suffix.lower()
+
+
+def name_without_suffix(name: str | Path) -> PurePosixPath:
+    """An image's name as any table gives it. Topaz's have no suffix, but may have dots."""
+    path = PurePosixPath(str(name).replace("\\", "/"))
+    if not path.name:
+        return path
+    stem, suffix = split_suffix(Path(path.name))
+    return path.parent / _CRYOSPARC_ID.sub("", stem if suffix in IMAGE_SUFFIXES else path.name)
 
 
 @contextmanager
@@ -74,7 +98,14 @@ def path_for_relion(path: Path) -> str:
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
+def exists(path: Path) -> bool:
+    """Unlike `Path.exists`, false too for a name that no file could have."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 def locate(name: str, named_in: Path) -> Path:
     """A file that a table names: from the working folder, else from the table's folder or above."""
-    places = [Path(name), *(folder / name for folder in named_in.absolute().parents)]
-    return next((place for place in places if place.exists()), Path(name))
+    names = dict.fromkeys([name, name.replace("\\", "/")])
+    folders = [Path(), *named_in.absolute().parents]
+    places = (folder / each for each in names for folder in folders)
+    return next((place for place in places if exists(place)), Path(name))

@@ -10,12 +10,15 @@ import numpy as np
 
 from napari_spem.data import Image, Micrograph, Stack, Volume
 from napari_spem.errors import InputError
-from napari_spem.io.mrc import read_mrc, write_mrc
+from napari_spem.io.mrc import write_mrc
+from napari_spem.io.pictures import PICTURE_SUFFIXES, read_picture
+from napari_spem.io.raw import read_raw
 
 
 def read_image(path: str | PathLike[str]) -> Image:
     """A micrograph, a stack or a map. The pixels are read when they are used."""
-    return read_mrc(Path(path))
+    path = Path(path)
+    return read_picture(path) if path.suffix.lower() in PICTURE_SUFFIXES else read_raw(path)
 
 
 def write_image(path: str | PathLike[str], image: Image) -> None:

@@ -1,13 +1,13 @@
 """What an MRC header says, checked before any data is read."""
 
 import re
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 from mrcfile.dtypes import HEADER_DTYPE
 
 from napari_spem.errors import InputError
+from napari_spem.io.layout import Layout, plausible_pixel_size
 
 HEADER_BYTES = 1024
 FOUR_BIT_MODE = 101
@@ -15,37 +15,9 @@ CORRECTION_NOTE = "napari-spem CTF correction: "  # how a header label starts
 _DTYPES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2", FOUR_BIT_MODE: "u1"}
 _OTHER_MODES = {3: "a Fourier transform", 4: "a Fourier transform", 16: "a colour image"}
 _IMOD_STAMP, _IMOD_OFFSET = 1146047817, 152
-_PLAUSIBLE_PIXEL_SIZES = (0.05, 1e5)  # Å
 
 
-@dataclass(frozen=True)
-class MrcHeader:
-    stored_shape: tuple[int, int, int]  # sections, rows, columns
-    axes: tuple[int, int, int]  # the stored axes that are z, y and x
-    dtype: np.dtype
-    four_bit: bool
-    data_offset: int
-    pixel_size: float | None
-    origin: tuple[float, float, float]  # Å as (z, y, x)
-    space_group: int
-    z_intervals: int
-    correction: str | None  # of the CTF
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.stored_shape[axis] for axis in self.axes)
-
-    @property
-    def packed_shape(self) -> tuple[int, int, int]:
-        sections, rows, columns = self.stored_shape
-        return sections, rows, (columns + 1) // 2 if self.four_bit else columns
-
-    @property
-    def file_bytes(self) -> int:
-        return self.data_offset + prod(self.packed_shape) * self.dtype.itemsize
-
-
-def parse_header(raw: bytes) -> MrcHeader:
+def parse_header(raw: bytes) -> Layout:
     """Read the first 1,024 bytes. The format ID and machine stamp are often wrong, so go unused."""
     if len(raw) < HEADER_BYTES:
         raise InputError(f"not an MRC file: it has {len(raw):,} bytes, and a header takes 1,024")
@@ -68,25 +40,33 @@ def parse_header(raw: bytes) -> MrcHeader:
     order = [int(fields[name]) for name in ("maps", "mapr", "mapc")]
     order = order if sorted(order) == [1, 2, 3] else [3, 2, 1]
     axes = order.index(3), order.index(2), order.index(1)
-    pixel_size = float(f"{float(fields['cella']['x']) / fields['mx']:.6g}") if fields["mx"] else 0.0
-    known = _PLAUSIBLE_PIXEL_SIZES[0] <= pixel_size <= _PLAUSIBLE_PIXEL_SIZES[1]
+    pixel_size = plausible_pixel_size(float(fields["cella"]["x"]) / (int(fields["mx"]) or np.inf))
     origin = np.nan_to_num([float(fields["origin"][axis]) for axis in "zyx"], posinf=0, neginf=0)
-    if known and not origin.any():
+    if pixel_size and not origin.any():
         starts = [int(fields[name]) for name in ("nzstart", "nystart", "nxstart")]
         origin = np.array([starts[axis] * pixel_size for axis in axes])
     noted = re.search(CORRECTION_NOTE.encode() + rb"([a-z-]+)", raw)
-    return MrcHeader(
+    shape = [_sizes(fields)[axis] for axis in axes]
+    return Layout(
         stored_shape=_sizes(fields),
         axes=axes,
         dtype=np.dtype(end + ("u1" if unsigned else _DTYPES[mode])),
         four_bit=mode == FOUR_BIT_MODE,
         data_offset=HEADER_BYTES + int(fields["nsymbt"]),
-        pixel_size=pixel_size if known else None,
+        pixel_size=pixel_size,
         origin=tuple(origin.tolist()),
-        space_group=int(fields["ispg"]),
-        z_intervals=int(fields["mz"]),
+        is_map=_looks_like_map(shape, int(fields["ispg"]), int(fields["mz"]))
+        and bool(pixel_size or len(set(shape)) == 1),
         correction=noted[1].decode() if noted else None,
     )
+
+
+def _looks_like_map(shape: list[int], space_group: int, z_intervals: int) -> bool:
+    """RELION marks its maps as stacks, and many programs mark their stacks as maps."""
+    depth, height, width = shape
+    if depth == height == width:
+        return space_group != 0 or z_intervals == depth
+    return space_group != 0 and height != width and depth > 0.1 * min(height, width)
 
 
 def _sizes(fields: np.void) -> tuple[int, int, int]:

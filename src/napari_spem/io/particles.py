@@ -11,10 +11,11 @@ import pandas as pd
 
 from napari_spem.data import CORRECTION_LABEL, DerivedImages, Particles, Stack
 from napari_spem.errors import InputError
-from napari_spem.io.files import locate, path_for_relion, split_suffix
+from napari_spem.io.files import IMAGE_SUFFIXES, exists, locate, path_for_relion, split_suffix
 from napari_spem.io.images import read_stack
-from napari_spem.io.mrc import MRC_SUFFIXES, write_mrc
-from napari_spem.io.star import find_block, read_star, write_star
+from napari_spem.io.mrc import write_mrc
+from napari_spem.io.star import find_block, write_star
+from napari_spem.io.tables import read_table
 from napari_spem.tables import numbers, split_optics
 
 _IMAGE_NAME = re.compile(r"^(?:(\d{1,9})@)?(.*)$", re.MULTILINE)
@@ -51,14 +52,14 @@ class StackedImages:
 
 
 def read_particles(path: str | PathLike[str]) -> Particles:
-    """A particles STAR file or a bare stack. Headers are checked now, and images read on demand."""
+    """A table or a bare stack. Headers are checked now, and images read on demand."""
     path = Path(path)
-    if split_suffix(path)[1] in MRC_SUFFIXES:
+    if split_suffix(path)[1] in IMAGE_SUFFIXES:
         blocks = {
             "": pd.DataFrame({"rlnImageName": image_names(path, len(read_stack(path).pixels))})
         }
     else:
-        blocks = read_star(path)
+        blocks = read_table(path)
     table = find_block(blocks, "rlnImageName", path)
     if table.empty:
         raise InputError(f"{path}: lists no particles")
@@ -126,7 +127,7 @@ def _open_images(names: pd.Series, star: Path) -> StackedImages:
     stack_of, files = pd.factorize(np.array([file for _, file in parts], object))
     index_in = np.array([int(number or 1) for number, _ in parts]) - 1
     paths = [locate(file, star) for file in files]
-    if missing := [path for path in paths if not path.exists()]:
+    if missing := [path for path in paths if not exists(path)]:
         others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
         raise InputError(f"{star}: cannot find the stack {missing[0]}{others}")
     stacks = [read_stack(path) for path in paths]

@@ -12,28 +12,39 @@ from gemmi import cif
 
 from napari_spem.errors import InputError
 from napari_spem.io.files import read_text, replacing
+from napari_spem.io.labels import usual_spelling
 from napari_spem.tables import split_optics, with_optics
 
 # RELION leaves names such as "é" or "$a" unquoted, which CIF forbids, so they cross the parser
 # percent-encoded.
 _PLAIN = "".join(set(string.printable) - set("%$"))
+_ONLY_NUMBERS = re.compile("[-+.0-9eE]*")
 _NEEDS_QUOTES = re.compile(r"""\s|^$|^[_#'";]|^(?:data|loop|save|stop|global)_""", re.IGNORECASE)
 
 
 def read_star(path: Path) -> dict[str, pd.DataFrame]:
     """Each block by name, with labels lacking their underscore and values as `str`."""
-    text = read_text(path)
+    return parse_star(read_text(path), path)
+
+
+def parse_star(text: str, path: Path) -> dict[str, pd.DataFrame]:
     if "%" in text or "$" in text or not text.isascii():
         text = quote(text, _PLAIN, errors="surrogateescape")
     try:
         document = cif.read_string(text, check_level=0)
     except (ValueError, RuntimeError) as error:
-        line, cause = re.sub(r"^string:(\d*)\S*", r"\1", str(error)).split(" ", 1)
+        line, _, cause = re.sub(r"^string:(\d*)\S*", r"\1", str(error)).partition(" ")
         cause = (
             "a row is cut short or has too many values" if "number of values" in cause else cause
         )
         raise InputError(f"{path}: not valid STAR from line {line}: {cause}") from None
-    return {block.name.strip(): _block_to_table(block, path) for block in document}
+    plain, blocks = not any(mark in text for mark in "'\";%"), {}
+    for block in document:
+        name = "optics" if block.name.lower() == "optics" else block.name.strip()
+        if name in blocks:
+            raise InputError(f"{path}: has the block data_{name} twice, as two files joined would")
+        blocks[name] = _block_to_table(block, path, plain)
+    return blocks
 
 
 def write_star(path: Path, blocks: Mapping[str, pd.DataFrame]) -> None:
@@ -41,7 +52,7 @@ def write_star(path: Path, blocks: Mapping[str, pd.DataFrame]) -> None:
     lines = []
     for name, table in blocks.items():
         lines += ["", "# version 30001", "", f"data_{name}", "", "loop_"]
-        lines += [f"_{label} #{number}" for number, label in enumerate(table.columns, 1)]
+        lines += [f"_{'_'.join(label.split())} #{number}" for number, label in enumerate(table, 1)]
         lines += map(" ".join, zip(*(_format_column(table[label]) for label in table), strict=True))
     with replacing(path) as scratch:
         scratch.write_bytes("\n".join([*lines, "", ""]).encode("utf-8", "surrogateescape"))
@@ -67,16 +78,18 @@ def find_block(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd
     raise InputError(f"{path}: has no column {label}" if blocks else f"{path}: is empty")
 
 
-def _block_to_table(block: cif.Block, path: Path) -> pd.DataFrame:
+def _block_to_table(block: cif.Block, path: Path, plain: bool) -> pd.DataFrame:
     loops = [item.loop for item in block if item.loop is not None]
     pairs = [item.pair for item in block if item.pair is not None]
-    labels = loops[0].tags if loops else [label for label, _ in pairs]
+    tags = loops[0].tags if loops else [tag for tag, _ in pairs]
+    labels = [usual_spelling(unquote(tag[1:], errors="surrogateescape")) for tag in tags]
     values = loops[0].values if loops else [value for _, value in pairs]
-    if len(set(labels)) < len(labels):
-        raise InputError(f"{path}: block data_{block.name.strip()} has a label twice")
-    values = [_decode(value) if value[0] in "'\";" or "%" in value else value for value in values]
-    columns = {label[1:]: values[index :: len(labels)] for index, label in enumerate(labels)}
-    return pd.DataFrame(columns, dtype=object)
+    if len(set(labels)) < len(labels) or len(loops) > 1:
+        raise InputError(f"{path}: block data_{block.name.strip()} has a label or a loop twice")
+    if not plain:
+        values = [_decode(it) if it[0] in "'\";" or "%" in it else it for it in values]
+    cells = np.array(values, object).reshape(len(values) // (len(labels) or 1), len(labels))
+    return pd.DataFrame(cells, columns=pd.Index(labels, object), dtype=object, copy=False)
 
 
 def _decode(value: str) -> str:
@@ -84,11 +97,13 @@ def _decode(value: str) -> str:
 
 
 def _format_column(column: pd.Series) -> list[str]:
-    column = column.infer_objects()
+    column = column if isinstance(next(iter(column), ""), str) else column.infer_objects()
     if column.dtype.kind in "fiub":
-        digits = ".7g" if column.dtype == np.float32 else ".10g"
+        digits = {"f": ".7g" if column.dtype == np.float32 else ".10g"}.get(column.dtype.kind, "d")
         return [format(value, digits) for value in column.fillna(0).tolist()]
-    texts = map(str, column.fillna("").tolist())
+    texts = list(map(str, column.fillna("").tolist()))
+    if _ONLY_NUMBERS.fullmatch("".join(texts)) and all(texts):
+        return texts
     return [_quote(text) if _NEEDS_QUOTES.search(text) else text for text in texts]
 
 

@@ -14,6 +14,7 @@ from napari_spem.algorithms.resampling import bin_mean, bin_without_bad_pixels
 from napari_spem.algorithms.statistics import subsample
 from napari_spem.data import Image, Micrograph, Pixels, Stack, Volume
 from napari_spem.io.files import path_for_relion, shared_ending
+from napari_spem.io.pictures import PicturePixels
 
 METADATA = "spem"  # the key, in a layer's metadata, of the image's own: its CTF, for one
 DERIVED = "spem_derived"  # marks the metadata of an image that is only there to be looked at
@@ -64,8 +65,9 @@ def build_pyramid(pixels: Pixels, smooth: bool) -> list[Any]:
 
     napari would otherwise subsample, which keeps all the noise.
     """
-    levels: list[Any] = [pixels]
     binned = np.asarray(pixels)
+    # What had to be decoded is kept; what is mapped from a file is not held open.
+    levels: list[Any] = [binned if isinstance(pixels, PicturePixels) else pixels]
     while max(binned.shape) > _SMALLEST_LEVEL_PX and min(binned.shape) > 1:
         binned = bin_without_bad_pixels(binned, 2) if len(levels) == 1 else bin_mean(binned, 2)
         levels.append(_Smoothed(binned) if smooth else binned)
@@ -115,13 +117,18 @@ def micrograph_layers(viewer: Any) -> list[Any]:
     return [layer for layer in image_layers(viewer) if layer.ndim == 2]
 
 
+def path_of_layer(layer: Any) -> Path:
+    """The file that an image came from, or else a name for one."""
+    named = layer.metadata.get(METADATA, {}).get("rlnMicrographName")
+    return Path(named or layer.source.path or f"{layer.name}.mrc")
+
+
 def micrograph_beneath(viewer: Any, picks_path: Path | None = None) -> Any:
     """The layer whose file is named most like `picks_path`, or else the topmost one that shows."""
-    wanted = Path(re.sub(r"(_autopick|_manualpick)(?=\.star$)", "", str(picks_path or "")))
+    wanted = Path(re.sub(r"(_autopick|_manualpick)(?=\.\w+$)", "", str(picks_path or "")))
 
     def likeness(layer: Any) -> tuple[int, bool]:
-        own = Path(layer.source.path or f"{layer.name}.mrc")
-        return shared_ending(own, wanted) if picks_path else 0, layer.visible
+        return shared_ending(path_of_layer(layer), wanted) if picks_path else 0, layer.visible
 
     return max(micrograph_layers(viewer), key=likeness, default=None)
 

@@ -5,15 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 
+from napari_spem.algorithms.resampling import count_bad_pixels
+from napari_spem.data import Micrograph
 from napari_spem.errors import InputError
-from napari_spem.io.files import split_suffix
+from napari_spem.io.files import IMAGE_SUFFIXES, naming_errors, split_suffix
 from napari_spem.io.images import read_image
-from napari_spem.io.mrc import MRC_SUFFIXES
+from napari_spem.io.tables import TABLE_SUFFIXES
 from napari_spem.plugin.images import image_to_layer, show_scale_bar
-from napari_spem.plugin.messages import report
+from napari_spem.plugin.messages import report, tell
 
 Paths = str | list[str]
+_HEAD_BYTES, _LARGEST_OVERLAID_BYTES = 2**18, 2**25
 _NO_LAYERS = [(None,)]  # how a reader tells napari that it has dealt with the file
 
 
@@ -21,7 +25,7 @@ def get_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
     if all(map(_run_folder_of, _as_list(path))):
         return read
     suffixes = {split_suffix(file)[1] for file in _as_list(path)}
-    return read if suffixes <= {*MRC_SUFFIXES, ".star"} else None
+    return read if suffixes <= {*IMAGE_SUFFIXES, *TABLE_SUFFIXES} else None
 
 
 def read(paths: Paths) -> list[Any]:
@@ -54,14 +58,36 @@ def _read_one(path: Path) -> list[Any]:
     if folder := _run_folder_of(path):
         _dock("Workflow", path).open(folder)
         return []
-    if split_suffix(path)[1] == ".star":
-        # Imported here so that opening an image does not wait for numba.
-        from napari_spem.plugin.picks.files import open_picks
-
-        return open_picks(path, napari.current_viewer()).layers
-    layer = image_to_layer(read_image(path))
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return _read_table(path)
+    layer = image_to_layer(image := read_image(path))
+    if isinstance(image, Micrograph):
+        pixels = layer[0][0] if layer[1]["multiscale"] else layer[0]
+        if bad := count_bad_pixels(np.asarray(pixels)):
+            tell(f"{path.name}: {bad:,} pixels are hot, dead or not numbers, and will be replaced")
     show_scale_bar()
     return [layer]
+
+
+def _read_table(path: Path) -> list[Any]:
+    # Imported here so that opening an image does not wait for numba.
+    from napari_spem.plugin.picks.opening import open_picks
+
+    # The labels are enough to tell, and a large table is then read off this thread.
+    with naming_errors(path), path.open("rb") as file:
+        head = file.read(_HEAD_BYTES).lower()
+    particles = b"rlnimagename" in head or b"'blob/path'" in head
+    placed = b"coordinate" in head or b"location/center" in head
+    if particles:
+        _dock("Particle gallery", path).open(path)
+        if not placed or path.stat().st_size > _LARGEST_OVERLAID_BYTES:
+            return []
+    elif b"_rlnmicrographname" in head and not placed:
+        _dock("Workflow", path).open(path)
+        return []
+    return [
+        it for picks in open_picks(path, napari.current_viewer(), particles) for it in picks.layers
+    ]
 
 
 def _as_list(paths: Paths) -> list[Path]:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from napari_spem.batch.job import Job, Writer
-from napari_spem.batch.picking import PickFiles
+from napari_spem.batch.pick_files import PickFiles
 from napari_spem.batch.sources import find_micrographs
 from napari_spem.batch.sweeps.sweep import Sweep, changes
 from napari_spem.batch.sweeps.trial import Inputs, Subject
@@ -18,7 +18,6 @@ from napari_spem.io.csv import write_csv
 from napari_spem.io.files import replacing
 from napari_spem.io.images import read_volume
 from napari_spem.io.particles import read_particles
-from napari_spem.io.picks import read_picks
 from napari_spem.steps import figures
 
 _CELL_INCHES = 3.2
@@ -46,7 +45,7 @@ def read_inputs(
         sources = [it for it in sources if files[1].has(it)] or sources
     subjects = []
     for at in spanning_defocus(listed_measures(sources), sample):
-        own, true = (read_picks(it.of(sources[at])) if it else None for it in files)
+        own, true = (it.read(sources[at]) if it else None for it in files)
         subjects.append(Subject(sources[at].read(), picks=own, truth=true))
     return Inputs(subjects)
 

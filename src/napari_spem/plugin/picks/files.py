@@ -1,4 +1,4 @@
-"""Opening picks as layers, and saving Points layers."""
+"""Points layers as picks, and saving them."""
 
 from pathlib import Path
 from typing import Any
@@ -10,26 +10,10 @@ from napari.layers import Layer
 
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
-from napari_spem.io.picks import read_picks, write_picks
-from napari_spem.plugin.images import layer_pixel_size, micrograph_beneath
+from napari_spem.io.picks import write_picks
+from napari_spem.plugin.images import layer_pixel_size, micrograph_beneath, path_of_layer
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.picks.layers import PIXEL_SIZE_KEY, PickLayers
-from napari_spem.plugin.picks.table import PickTable
-
-
-def open_picks(path: Path, viewer: Any) -> PickLayers:
-    """Layers for a picks file, laid on its micrograph now or when that is opened."""
-    picks = PickLayers(PickTable(read_picks(path)), path.stem)
-
-    def find_micrograph() -> None:
-        if picks.micrograph is None and (layer := micrograph_beneath(viewer, path)) is not None:
-            viewer.layers.events.inserted.disconnect(find_micrograph)
-            picks.lay_on(layer)
-
-    if viewer is not None:
-        viewer.layers.events.inserted.connect(find_micrograph)
-        find_micrograph()
-    return picks
 
 
 def points_to_picks(points: Any, micrograph: Any) -> Picks:
@@ -55,7 +39,16 @@ def write_layers(path: str, layers: list[Any]) -> list[str]:
     points = Layer.create(*next(layer for layer in layers if layer[2] == "points"))
     viewer = napari.current_viewer()
     try:
-        write_picks(path, points_to_picks(points, viewer and micrograph_beneath(viewer)))
+        ours = (
+            PickLayers.of(viewer, viewer.layers[points.name])
+            if viewer and points.name in viewer.layers
+            else None
+        )
+        image = ours.micrograph if ours else viewer and micrograph_beneath(viewer)
+        name = None if image is None else path_of_layer(image).name
+        write_picks(path, points_to_picks(points, image), micrograph=name)
+        if ours and Path(path).suffix.lower() in (".star", ".csv"):
+            ours.saved.emit()
     except InputError as error:
         report(str(error))
         return []

@@ -31,6 +31,7 @@ class PickLayers(QObject):
     """The layers hold just the picks that the table shows, so any writer saves the right ones."""
 
     changed = Signal()  # anything but the threshold
+    saved = Signal()
     _all: ClassVar[WeakSet["PickLayers"]] = WeakSet()
 
     def __init__(self, table: PickTable, name: str) -> None:

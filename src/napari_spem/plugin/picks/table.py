@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_spem.data import ELLIPSE_COLUMNS, Picks
-from napari_spem.steps.edits import clear_of, marked
+from napari_spem.steps.edits import clear_of, marked, with_edits
 
 MOST_UNDO_STEPS = 200
 _BOOKKEEPING = ["deleted", "needs_outline"]
@@ -89,6 +89,12 @@ class PickTable:
             )
         self._rows = pd.concat([self._new_rows(clear.table), edited])
         self.pixel_size, self.threshold = candidates.pixel_size, threshold
+
+    def restore(self, edits: Picks, clearance_px: float) -> None:
+        """Take up earlier `edits`, as one step of undo."""
+        self._remember()
+        present = Picks.from_columns(self._rows.drop(columns="needs_outline"), self.pixel_size)
+        self._rows = self._new_rows(with_edits(present, edits, clearance_px).table)
 
     def set_outlines(self, outlined: Picks, ids: pd.Index, undoable: bool = False) -> None:
         """Store the ellipses of those rows, unless they have moved since they were measured."""

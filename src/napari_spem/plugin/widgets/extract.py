@@ -14,7 +14,7 @@ from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.widgets.gallery import Gallery
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.segment import points_layers
-from napari_spem.plugin.widgets.step import StepWidget
+from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
 from napari_spem.steps import extract
 from napari_spem.steps.extract import ExtractParameters
 from napari_spem.steps.optics import OPTICS_LABELS
@@ -27,7 +27,7 @@ class ExtractWidget(StepWidget):
         super().__init__(napari_viewer, ExtractParameters, "Extract", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
         self.points = LayerChoice(self.viewer, points_layers, "or pick some particles")
-        self.add_input("Picks", self.points, "*.star")
+        self.add_input("Picks", self.points, TABLE_PATTERNS)
         for name in OPTICS_LABELS:
             self.form.set_hint(name, "from its CTF")
         self.form.set_hint("rescale", "the same")

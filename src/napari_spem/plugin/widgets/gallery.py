@@ -90,7 +90,9 @@ class Gallery(QWidget):
         self.status.setText(f"{len(particles):,} images of {particles.images.shape[-1]} pixels")
 
     def _choose_file(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Open particles", "", "STAR (*.star)")[0]:
+        if path := QFileDialog.getOpenFileName(
+            self, "Open particles", "", "Particles (*.star *.cs)"
+        )[0]:
             self.open(Path(path))
 
     def _sort(self) -> None:

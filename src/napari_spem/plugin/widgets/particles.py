@@ -30,7 +30,8 @@ class ParticlesWidget(StepWidget):
     def __init__(self, viewer: Any, model: type[Parameters], verb: str) -> None:
         super().__init__(viewer, model, verb)
         self.file = FileEdit(
-            filter="*.star *.mrcs *.mrc", tooltip="A particles STAR file, or a bare stack"
+            filter="*.star *.cs *.mrcs *.mrc *.stk",
+            tooltip="A particles STAR file, or a bare stack",
         )
         self.inputs.addRow("Particles", self.file.native)
         self.form.set_hint("pixel_size", "from the file")

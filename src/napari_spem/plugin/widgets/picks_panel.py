@@ -30,7 +30,7 @@ class PicksPanel(QWidget):
         self._owner, self._micrograph = owner, micrograph
         self.summary, self.threshold, self.colour = QLabel(), ThresholdSlider(), QComboBox()
         self.colour.addItems([f"Colour by {column}" for column in get_args(ColourBy)])
-        self.undo, self.redo, self.save = map(QPushButton, ("Undo", "Redo", "Save STAR…"))
+        self.undo, self.redo, self.save = map(QPushButton, ("Undo", "Redo", "Save…"))
         self.undo.setToolTip("Ctrl+Z, while the picks or the ellipses are the selected layer")
 
         layout, row = QVBoxLayout(self), QHBoxLayout()
@@ -93,9 +93,14 @@ class PicksPanel(QWidget):
             Path(image.source.path).parent if image is not None and image.source.path else Path()
         )
         path, _ = QFileDialog.getSaveFileName(
-            self, "Save picks", str(folder / f"{name}.star"), "STAR (*.star)"
+            self,
+            "Save picks",
+            str(folder / f"{name}.star"),
+            "STAR (*.star);;EMAN (*.box);;Topaz (*.txt);;CSV (*.csv)",
         )
         if path:
             with self._owner.reporting():
-                write_picks(path, self.picks.table.picks)
+                write_picks(path, self.picks.table.picks, micrograph=name)
+                if Path(path).suffix.lower() in (".star", ".csv"):
+                    self.picks.saved.emit()
                 self._owner.status.setText(f"Saved {len(self.picks.points.data):,} picks to {path}")

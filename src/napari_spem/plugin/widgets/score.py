@@ -9,7 +9,7 @@ from napari_spem.plugin.images import micrograph_beneath
 from napari_spem.plugin.picks.files import points_to_picks
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.segment import points_layers
-from napari_spem.plugin.widgets.step import StepWidget
+from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
 from napari_spem.steps import score
 from napari_spem.steps.score import ScoreParameters
 
@@ -25,8 +25,8 @@ class ScoreWidget(StepWidget):
         super().__init__(napari_viewer, ScoreParameters, "Score")
         self.picks = LayerChoice(self.viewer, points_layers, "some picks")
         self.reference = LayerChoice(self.viewer, points_layers, "reference picks", follow=False)
-        self.add_input("Picks", self.picks, "*.star")
-        self.add_input("Reference", self.reference, "*.star")
+        self.add_input("Picks", self.picks, TABLE_PATTERNS)
+        self.add_input("Reference", self.reference, TABLE_PATTERNS)
         self.table = FiguresTable()
         self.displays.addWidget(self.table)
 

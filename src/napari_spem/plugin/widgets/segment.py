@@ -11,7 +11,7 @@ from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.picks_panel import PicksPanel
-from napari_spem.plugin.widgets.step import StepWidget
+from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
 from napari_spem.steps import segment
 from napari_spem.steps.segment import SegmentParameters
 
@@ -31,7 +31,7 @@ class SegmentWidget(StepWidget):
         super().__init__(napari_viewer, SegmentParameters, "Outline", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
         self.points = LayerChoice(self.viewer, points_layers, "or draw some points")
-        self.add_input("Picks", self.points, "*.star")
+        self.add_input("Picks", self.points, TABLE_PATTERNS)
         self.panel = PicksPanel(self, self.micrograph)
         self.displays.addWidget(self.panel)
 

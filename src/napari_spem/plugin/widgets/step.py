@@ -18,6 +18,8 @@ from qtpy.QtWidgets import (
 )
 
 from napari_spem.errors import InputError
+from napari_spem.io.files import MICROGRAPH_SUFFIXES
+from napari_spem.io.tables import TABLE_SUFFIXES
 from napari_spem.plugin.images import (
     image_layers,
     layer_pixel_size,
@@ -30,6 +32,8 @@ from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import Form, compact_form
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.steps.parameters import Parameters
+
+TABLE_PATTERNS = " ".join(f"*{it}" for it in TABLE_SUFFIXES)
 
 
 class StepWidget(QScrollArea):
@@ -149,12 +153,15 @@ class StepWidget(QScrollArea):
         choice = LayerChoice(
             self.viewer, image_layers if stacks_too else micrograph_layers, "a micrograph"
         )
-        patterns = "*.mrc *.MRC *.mrc.gz *.mrc.bz2" + " *.mrcs" * stacks_too
+        suffixes = [*MICROGRAPH_SUFFIXES, ".MRC", ".gz", ".bz2", *[".mrcs", ".stk"] * stacks_too]
+        patterns = " ".join(f"*{it}" for it in suffixes)
         self.add_input("Image" if stacks_too else "Micrograph", choice, patterns)
 
         self._own_size: float | None = None
 
         def follow() -> None:
+            if "pixel_size" not in self.form.fields:
+                return
             size = None if choice.layer is None else layer_pixel_size(choice.layer)
             self.form.set_hint("pixel_size", f"{size:g}, from the image" if size else "needed")
             if size and size != self._own_size:  # what was typed for another kind must not stay

@@ -1,0 +1,82 @@
+"""TIFF, PNG and JPEG, through Pillow. Rows keep the file's order."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+from napari_spem.data import Micrograph, Stack
+from napari_spem.errors import InputError
+from napari_spem.io.files import naming_errors
+
+PICTURE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
+_X_RESOLUTION, _RESOLUTION_UNIT = 282, 296  # TIFF tags
+_ANGSTROMS_PER_UNIT = {2: 2.54e8, 3: 1e8}
+_PLAUSIBLE_PIXEL_SIZES = (0.05, 1000)  # Å; anything coarser is a printer's
+
+
+class PicturePixels:
+    """(y, x), or (frames, y, x), in float32, decoded when it is indexed. Colours are averaged."""
+
+    def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
+        self.path, self.shape, self.dtype = path.absolute(), shape, np.dtype(np.float32)
+        self.ndim, self.size = len(shape), prod(shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        with _opened(self.path) as image:
+            if self.ndim == 2:
+                return self._frame(image, 0)[key]
+            first, *rest = key if isinstance(key, tuple) else (key,)
+            wanted = np.arange(len(self))[first]
+            frames = np.array([self._frame(image, int(it)) for it in np.atleast_1d(wanted)])
+            return frames[(slice(None) if np.ndim(wanted) else 0, *rest)]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def _frame(self, image: Any, index: int) -> np.ndarray:
+        image.seek(index)
+        if image.size[::-1] != self.shape[-2:]:
+            raise ValueError("its images differ in size")
+        if image.mode == "P" or len(image.getbands()) > 1:
+            return np.asarray(image.convert("RGB")).mean(2, np.float32)
+        return np.asarray(image, np.float32)
+
+
+def read_picture(path: Path) -> Micrograph | Stack:
+    with _opened(path) as image:
+        tags, shape = getattr(image, "tag_v2", {}), image.size[::-1]
+        frames = image.n_frames if image.format == "TIFF" else 1
+        unit = _ANGSTROMS_PER_UNIT.get(tags.get(_RESOLUTION_UNIT, 2), 0)
+        size = float(f"{unit / (float(tags.get(_X_RESOLUTION, 0)) or np.inf):.6g}")
+    known = size if _PLAUSIBLE_PIXEL_SIZES[0] <= size <= _PLAUSIBLE_PIXEL_SIZES[1] else None
+    if frames == 1:
+        return Micrograph(PicturePixels(path, shape), known, path.stem)
+    return Stack(PicturePixels(path, (frames, *shape)), known, path.stem)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with naming_errors(path), path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of sizes that detectors really have, and of odd tags
+        try:
+            yield PIL.Image.open(file, formats=["TIFF", "PNG", "JPEG"])
+        except PIL.UnidentifiedImageError:
+            raise InputError(
+                f"{path}: not a TIFF, PNG or JPEG of 8 to 32 bits, or its header is damaged"
+            ) from None
+        except PIL.Image.DecompressionBombError:
+            limit = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0)
+            raise InputError(f"{path}: has more than the limit of {limit:,} pixels") from None
+        except IndexError:
+            raise
+        except Exception as error:  # decoders raise all kinds
+            raise InputError(f"{path}: is cut short or damaged: {error}") from None

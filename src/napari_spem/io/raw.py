@@ -1,0 +1,126 @@
+"""Files that hold their pixels as a plain array after a header: MRC, SPIDER and DM."""
+
+import bz2
+import gzip
+import mmap
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_spem.data import CORRECTION_LABEL, Image, Micrograph, Stack, Volume
+from napari_spem.errors import InputError
+from napari_spem.io.files import naming_errors, split_suffix
+from napari_spem.io.gatan import GATAN_SUFFIXES, parse_gatan
+from napari_spem.io.layout import Layout
+from napari_spem.io.mrc_header import HEADER_BYTES, parse_header
+from napari_spem.io.spider import SPIDER_SUFFIXES, parse_spider
+
+LARGEST_COMPRESSED_BYTES = 8 * 2**30
+_DECOMPRESSORS = {".gz": gzip.open, ".bz2": bz2.open}
+
+
+class RawPixels:
+    """A file's data as (z, y, x), or (y, x) for one image, read only where it is indexed.
+
+    The file is never held open, so it can be replaced or deleted while a layer shows it.
+    """
+
+    def __init__(self, path: Path, header: Layout, single_image: bool) -> None:
+        self.path, self._header = path.absolute(), header
+        self.shape = header.shape[1:] if single_image else header.shape
+        self.ndim, self.size = len(self.shape), prod(self.shape)
+        # Neither napari's canvas nor a sum does well with float16.
+        half = header.dtype.kind == "f"
+        self.dtype = np.dtype(np.float32) if half else header.dtype.newbyteorder("=")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        part = self._mapped()[key]
+        # Indexing by an array has copied it already.
+        return np.array(part, self.dtype, copy=None if isinstance(key, np.ndarray) else True)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """All of it: without `copy`, a read-only memory map where the type allows one."""
+        return np.array(self._mapped(), dtype or self.dtype, copy=copy or None)
+
+    def _mapped(self) -> np.ndarray:
+        header = self._header
+        if self.path.suffix.lower() in _DECOMPRESSORS:
+            data = self._decompressed
+        else:
+            with _reading(self.path):
+                _check_length(header, self.path.stat().st_size)
+                with self.path.open("rb") as file:
+                    data = _as_array(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), header)
+        if header.four_bit:
+            nibbles = np.stack([data & 15, data >> 4], -1)
+            data = nibbles.reshape(*data.shape[:2], -1)[..., : header.stored_shape[2]]
+        return data[:, header.skipped_rows :].transpose(header.axes).reshape(self.shape)
+
+    @cached_property
+    def _decompressed(self) -> np.ndarray:
+        header, raw = self._header, bytearray()
+        with _reading(self.path), _open(self.path) as stream:
+            # In pieces, so that a header which claims too much allocates nothing.
+            while len(raw) < header.file_bytes and (piece := stream.read(2**24)):
+                raw += piece
+            _check_length(header, len(raw))
+        return _as_array(raw, header)
+
+
+def _as_array(raw: Any, header: Layout) -> np.ndarray:
+    data = np.frombuffer(raw, header.dtype, prod(header.packed_shape), header.data_offset)
+    return data.reshape(header.packed_shape)
+
+
+def read_raw(path: Path) -> Image:
+    """Check the header against the file, and return its image, stack or map unread."""
+    name, suffix = split_suffix(path)
+    with _reading(path):
+        with _open(path) as stream:
+            parse = parse_spider if suffix in SPIDER_SUFFIXES else parse_header
+            gatan = suffix in GATAN_SUFFIXES
+            header = parse_gatan(stream) if gatan else parse(stream.read(HEADER_BYTES))
+        if path.suffix.lower() not in _DECOMPRESSORS:
+            _check_length(header, path.stat().st_size)
+        elif header.file_bytes > LARGEST_COMPRESSED_BYTES:
+            raise InputError(f"would unpack to {header.file_bytes:,} bytes, and the limit is 8 GiB")
+    metadata = {CORRECTION_LABEL: header.correction} if header.correction else {}
+    if header.shape[0] == 1 and suffix != ".mrcs":
+        return Micrograph(RawPixels(path, header, True), header.pixel_size, name, metadata)
+    pixels = RawPixels(path, header, False)
+    if suffix == ".map" or (suffix != ".mrcs" and header.is_map):
+        return Volume(pixels, header.pixel_size, name, header.origin)
+    return Stack(pixels, header.pixel_size, name, metadata)
+
+
+def _open(path: Path) -> Any:
+    opener: Any = _DECOMPRESSORS.get(path.suffix.lower(), open)
+    return opener(path, "rb")
+
+
+def _check_length(header: Layout, actual_bytes: int) -> None:
+    if actual_bytes < header.file_bytes:
+        raise InputError(
+            f"cut short: its header calls for {header.file_bytes:,} bytes, "
+            f"and it has {actual_bytes:,}"
+        )
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with naming_errors(path):
+        try:
+            yield
+        except (EOFError, zlib.error) as error:
+            raise InputError(f"{path}: the compressed data is cut short or damaged") from error
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
