@@ -52,7 +52,7 @@ class SimulateParameters(Parameters):
             "A micrograph's side, in pixels.",
             when="kind=micrographs",
             ge=64,
-            le=12_000,
+            le=13_000,
         ),
     ] = 2048
     box: Annotated[

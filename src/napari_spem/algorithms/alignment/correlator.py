@@ -5,7 +5,7 @@ import numpy as np
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.interpolation import parabola_offset
 
-_IMAGES_PER_TILE, _REFERENCES_PER_TILE = 64, 96  # their products stay in the cache
+_IMAGES_PER_TILE, _REFERENCES_PER_TILE = 48, 64  # their products stay in the cache
 
 
 class Correlator:
@@ -18,19 +18,33 @@ class Correlator:
         self._tiles = [_as_real_matrices(tile) for tile in tiles]
         turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)
         self.to_angles = np.ascontiguousarray(turns[:, 0].view(np.float32))  # (angles, 2 * orders)
+        # (parity, cosine or sine, angles of the first quadrant, orders of that parity)
+        quadrant = _by_parity(turns[: rings.angle_count // 4 + 1, 0])
+        self._to_quadrant = np.stack([quadrant.real, quadrant.imag], 1).swapaxes(2, 3).copy()
 
     def peaks(self, harmonics: np.ndarray) -> np.ndarray:
         """(n, references): the highest inner product at any of the rings' angles."""
-        angles, highest = len(self.to_angles), []
+        highest = np.empty((len(harmonics), len(self.references)), np.float32)
         for start in range(0, len(harmonics), _IMAGES_PER_TILE):
-            images = harmonics[start : start + _IMAGES_PER_TILE].transpose(2, 0, 1)
-            by_order = np.ascontiguousarray(images).view(np.float32)[:, None]
-            products = ((by_order @ tile).reshape(angles, -1) for tile in self._tiles)
-            maxima = [
-                (self.to_angles @ each).max(0).reshape(images.shape[1], -1) for each in products
-            ]
-            highest.append(np.concatenate(maxima, 1))
-        return np.concatenate(highest)
+            rows = slice(start, start + _IMAGES_PER_TILE)
+            images = _by_parity(harmonics[rows]).view(np.float32)[:, None]
+            np.concatenate([self._highest(images @ tile) for tile in self._tiles], 1, highest[rows])
+        return highest
+
+    def _highest(self, products: np.ndarray) -> np.ndarray:
+        """(parity, part, order, n, m) -> (n, m).
+
+        The curve at ±θ and π ± θ is the same four sums with other signs, which saves three
+        quarters of the work.
+        """
+        sums = self._to_quadrant @ products.reshape(*products.shape[:3], -1)
+        (even_cos, even_sin), (odd_cos, odd_sin) = sums
+        forward = np.abs(odd_cos + odd_sin)
+        forward += even_sin
+        backward = np.abs(np.subtract(odd_cos, odd_sin, odd_cos), odd_cos)
+        backward -= even_sin
+        even_cos += np.maximum(forward, backward, out=forward)
+        return even_cos.max(0).reshape(products.shape[3:])
 
     def curves(self, harmonics: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """(n, kept, angles) for (n, kept) references. It is cheaper than keeping every curve."""
@@ -47,8 +61,16 @@ def peak_angles(curves: np.ndarray) -> np.ndarray:
     return (best + parabola_offset(*around)) * 360 / angles
 
 
+def _by_parity(harmonics: np.ndarray) -> np.ndarray:
+    """(..., orders) -> (2, orders / 2, ...), padded with zero to an even number of orders."""
+    orders = np.moveaxis(harmonics, -1, 0)
+    split = np.zeros((2, -(-len(orders) // 2), *orders.shape[1:]), np.complex64)
+    split[0], split[1, : len(orders) // 2] = orders[::2], orders[1::2]
+    return split
+
+
 def _as_real_matrices(references: np.ndarray) -> np.ndarray:
-    """(harmonic, part, 2 * ring, reference), for image * conj(reference)."""
-    parts = np.stack([references, references * np.complex64(1j)]).view(np.float32)
-    parts = parts.reshape(*parts.shape[:3], -1, 2).transpose(3, 0, 2, 4, 1)
-    return parts.reshape(len(parts), 2, -1, len(references))
+    """(parity, part, order, 2 * ring, reference), for image * conj(reference)."""
+    split = _by_parity(references)
+    parts = np.stack([split, split * np.complex64(1j)], 1).view(np.float32)
+    return np.ascontiguousarray(parts.swapaxes(3, 4))

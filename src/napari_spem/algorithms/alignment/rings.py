@@ -38,56 +38,69 @@ class Rings:
         twins = np.where(np.arange(self.angle_count // 2), 2, 1)
         self._harmonic_scale = np.sqrt(self.sample_area * twins / self.angle_count, dtype="f4")
 
-        self._grid_px = _OVERSAMPLING * box_px
-        self._wrapped = centred_axis(box_px).astype(int) % self._grid_px
-        self._interpolation = self._interpolation_matrix()
-        offsets = (np.arange(64) + 0.5) / 64 * _KERNEL_WIDTH - _KERNEL_WIDTH / 2
-        waves = np.cos(2 * np.pi * np.outer(centred_axis(box_px), offsets) / self._grid_px)
-        taper = waves @ _gridding_kernel(offsets) * _KERNEL_WIDTH / 64
-        self._untaper = (1 / np.outer(taper, taper)).astype(np.float32)
-
-    def _interpolation_matrix(self) -> sparse.csr_array:
-        """(ring samples, oversampled grid points)."""
-        cells, weights = [], []
-        for frequency in self.ky, self.kx:
-            position = frequency.reshape(-1, 1).astype(float) * self._grid_px
-            near = np.ceil(position - _KERNEL_WIDTH / 2) + np.arange(_KERNEL_WIDTH)
-            cells.append(near.astype(int) % self._grid_px)
-            weights.append(_gridding_kernel(near - position))
-        columns = cells[0][:, :, None] * self._grid_px + cells[1][:, None]
-        values = (weights[0][:, :, None] * weights[1][:, None]).astype(np.float32)
-        starts = np.arange(self.kx.size + 1) * _KERNEL_WIDTH**2
-        return sparse.csr_array(
-            (values.ravel(), columns.ravel(), starts), shape=(self.kx.size, self._grid_px**2)
+        (rows, row_weights, self._down), (columns, column_weights, self._across) = (
+            self._axis(frequency) for frequency in (self.ky, self.kx)
         )
+        cells = rows[:, :, None] * len(self._across) + columns[:, None]
+        weights = (row_weights[:, :, None] * column_weights[:, None]).astype(np.float32)
+        starts = np.arange(self.kx.size + 1) * _KERNEL_WIDTH**2
+        self._interpolation = sparse.csr_array(  # (ring samples, oversampled grid points)
+            (weights.ravel(), cells.ravel(), starts),
+            shape=(self.kx.size, len(self._down) * len(self._across)),
+        )
+
+    def _axis(self, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each sample's cells and weights, and the (cells, box) transform that fills those cells.
+
+        The rings touch so little of the oversampled grid that this matrix beats an FFT.
+        """
+        grid_px, pixels = _OVERSAMPLING * self.box_px, centred_axis(self.box_px)
+        position = frequency.reshape(-1, 1).astype(float) * grid_px
+        near = np.ceil(position - _KERNEL_WIDTH / 2).astype(int) + np.arange(_KERNEL_WIDTH)
+        offsets = (np.arange(64) + 0.5) / 64 * _KERNEL_WIDTH - _KERNEL_WIDTH / 2
+        waves = np.cos(2 * np.pi * np.outer(pixels, offsets) / grid_px)
+        taper = waves @ _gridding_kernel(offsets) * _KERNEL_WIDTH / 64
+        turns = np.outer(np.arange(near.min(), near.max() + 1), pixels) / grid_px
+        transform = (np.exp(-2j * np.pi * turns) / taper).astype(np.complex64)
+        return near - near.min(), _gridding_kernel(near - position), transform
 
     def images_to_samples(self, images: np.ndarray) -> np.ndarray:
         """(n, box, box) -> samples, with phases relative to the centre of the box."""
-        padded = np.zeros((self._grid_px, self._grid_px, len(images)), np.float32)
-        padded[np.ix_(self._wrapped, self._wrapped)] = np.moveaxis(images * self._untaper, 0, -1)
-        spectra = fft.fft2(padded, axes=(0, 1)).reshape(self._grid_px**2, -1)
-        samples = (self._interpolation @ spectra.view(np.float32)).view(np.complex64)
+        count, box = len(images), self.box_px
+        columns = np.ascontiguousarray(images.transpose(2, 0, 1), np.float32).reshape(-1, box)
+        down = (columns @ self._down.T.copy().view(np.float32)).view(np.complex64)
+        spectra = (self._across @ down.reshape(box, -1)).reshape(len(self._across), count, -1)
+        cells = np.ascontiguousarray(spectra.transpose(2, 0, 1)).reshape(-1, count)
+        samples = (self._interpolation @ cells.view(np.float32)).view(np.complex64)
         return np.ascontiguousarray(samples.T).reshape(-1, *self.kx.shape)
 
     def samples_to_images(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> (n, box, box). It is the inverse within the circle that the box holds."""
-        weighted = (samples * (2 * self.sample_area)).reshape(len(samples), -1)
+        count, box = len(samples), self.box_px
+        weighted = (samples * (2 * self.sample_area)).reshape(count, -1)
         columns = np.ascontiguousarray(weighted.T, np.complex64).view(np.float32)
         spectra = (self._interpolation.T @ columns).view(np.complex64)
-        grid = spectra.reshape(self._grid_px, self._grid_px, -1)
-        padded = fft.ifft2(grid, axes=(0, 1), norm="forward").real
-        return np.moveaxis(padded[np.ix_(self._wrapped, self._wrapped)], -1, 0) * self._untaper
+        across = self._across.conj().T @ spectra.reshape(len(self._down), -1, count)
+        by_row = np.ascontiguousarray(across.reshape(len(self._down), -1).T).view(np.float32)
+        images = by_row @ self._down.T.copy().view(np.float32).T
+        return images.reshape(box, count, box).transpose(1, 2, 0)
 
     def samples_to_harmonics(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> harmonics, with any leading axes."""
-        ring = np.concatenate([samples.real + samples.imag, samples.real - samples.imag], -1)
+        ring = np.empty((*samples.shape[:-1], self.angle_count), np.float32)
+        first, second = np.split(ring, 2, axis=-1)
+        np.add(samples.real, samples.imag, first)
+        np.subtract(samples.real, samples.imag, second)
         return fft.rfft(ring)[..., :-1] * self._harmonic_scale
 
     def harmonics_to_samples(self, harmonics: np.ndarray) -> np.ndarray:
         """Harmonics -> samples, with any leading axes."""
-        ring = fft.irfft(harmonics / self._harmonic_scale, self.angle_count)
+        ring = fft.irfft(harmonics * (0.5 / self._harmonic_scale), self.angle_count)
         first, second = np.split(ring, 2, axis=-1)
-        return ((first + second) + np.complex64(1j) * (first - second)) / 2
+        samples = np.empty(first.shape, np.complex64)
+        np.add(first, second, samples.real)
+        np.subtract(first, second, samples.imag)
+        return samples
 
     def images_to_harmonics(self, images: np.ndarray) -> np.ndarray:
         """(n, box, box) -> harmonics."""
