@@ -1,11 +1,8 @@
 """2D classification against the particle count, the box and the cores; and Ward beside SciPy."""
 
 import sys
-from pathlib import Path
 
-from measure import row, run, scratch_folder, spem, table
-
-from napari_spem.io.star import read_star, write_star
+from measure import row, run, scratch_folder, spem, table, take_particles
 
 SIMULATE = "simulate --kind particles --specimen asymmetric"
 POINTS = "import numpy as np; points = np.random.default_rng(0).standard_normal((20_000, 15))"
@@ -18,11 +15,8 @@ WARDS = {
 
 def classify(folder: str, count: int, classes: int, one_thread: bool = False) -> None:
     """Classify the first `count` particles of a simulation, without their true poses."""
-    blocks = read_star(Path(folder, "particles.star"))
-    blocks["particles"] = blocks["particles"][:count].filter(regex="^(?!rlnAngle|rlnOrigin)")
-    write_star(Path("unposed.star"), blocks)
+    box = take_particles(f"{folder}/particles.star", "unposed.star", count)
     cost = spem(f"classify2d unposed.star --classes {classes} --diameter 270 --out out", one_thread)
-    box = blocks["optics"].rlnImageSize[0]
     row(f"{count:,}", box, classes, "1" if one_thread else "all", cost.wall_s, cost.peak_mb)
     sys.stdout.flush()
 

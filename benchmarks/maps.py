@@ -1,23 +1,12 @@
-"""Reconstruction beside RELION, and the other 3D steps, against the box and the particle count."""
+"""Reconstruction beside RELION, and refinement, against the box and the particle count."""
 
 import sys
-from pathlib import Path
 
-from measure import row, run, scratch_folder, spem, table
-
-from napari_spem.io.star import read_star, write_star
+from measure import row, run, scratch_folder, spem, table, take_particles
 
 # (box, SNR that gives each particle the same signal, counts)
 SIZES = [(64, 0.1, [2000, 50_000]), (128, 0.025, [2000, 10_000]), (256, 0.006, [2000, 6000])]
 SEARCH = "--reference made/phantom.map --diameter 260"
-
-
-def take(count: int) -> None:
-    blocks = read_star(Path("made/particles.star"))
-    blocks["particles"] = blocks["particles"][:count]
-    write_star(Path("posed.star"), blocks)
-    blocks["particles"] = blocks["particles"].filter(regex="^(?!rlnAngle|rlnOrigin)")
-    write_star(Path("unposed.star"), blocks)
 
 
 if __name__ == "__main__":
@@ -27,7 +16,8 @@ if __name__ == "__main__":
             made = f"--specimen asymmetric --box {box} --snr {snr} --count {counts[-1]}"
             spem(f"simulate --kind particles {made} --out made", one_thread=False)
             for count in counts:
-                take(count)
+                take_particles("made/particles.star", "posed.star", count, posed=True)
+                take_particles("posed.star", "unposed.star")
                 relion = run("relion_reconstruct", "--i", "posed.star", "--o", "r.mrc", "--ctf")
                 ours = spem("reconstruct posed.star --out out")
                 refined = spem(f"refine unposed.star {SEARCH} --out out")

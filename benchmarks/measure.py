@@ -11,6 +11,8 @@ from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from napari_spem.io.star import read_star, write_star
+
 SPEM = str(Path(sys.executable).with_name("spem"))
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 _GO_BETWEEN = """
@@ -67,6 +69,15 @@ def repeat_files(source: str, target: str, count: int) -> None:
     Path(target).mkdir()
     for index in range(count):
         Path(target, f"{index:04d}{files[0].suffix}").hardlink_to(files[index % len(files)])
+
+
+def take_particles(source: str, target: str, count: int | None = None, posed: bool = False) -> int:
+    """Copy the first rows of a particles file, by default without their poses. Return the box."""
+    blocks = read_star(Path(source))
+    rows = blocks["particles"][:count]
+    blocks["particles"] = rows if posed else rows.filter(regex="^(?!rlnAngle|rlnOrigin)")
+    write_star(Path(target), blocks)
+    return int(blocks["optics"].rlnImageSize[0])
 
 
 def table(*headings: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from magicgui.widgets import FileEdit
@@ -15,6 +16,8 @@ from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.steps.iterating import Iterating, Watch
 from napari_spem.steps.parameters import Parameters
 
+_PREVIEW_SECONDS = 2.0  # drawing every short iteration would take as long as computing it
+
 
 @dataclass
 class _Live:
@@ -22,6 +25,7 @@ class _Live:
 
     run: Iterating[Any] | None = None
     preview: Any = None
+    next_preview: float = 0
 
 
 class ParticlesWidget(StepWidget):
@@ -70,7 +74,10 @@ class ParticlesWidget(StepWidget):
         live = self._live = _Live()
 
         def watch(run: Iterating[Any], iteration: Any) -> None:
-            live.run, live.preview = run, self.preview(run, iteration)
+            live.run = run
+            if monotonic() > live.next_preview:
+                live.preview = self.preview(run, iteration)
+                live.next_preview = monotonic() + _PREVIEW_SECONDS
 
         def show(prepared: Any) -> None:
             self.show_result(prepared)
