@@ -34,5 +34,4 @@ if __name__ == "__main__":
         classify("small", 5000, 20, one_thread=True)
         classify("small", 5000, 20)
         classify("large", 2000, 20)
-        for count in 10_000, 30_000, 100_000:
-            classify("small", count, 50)
+        classify("small", 100_000, 50)

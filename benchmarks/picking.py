@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
-from measure import best_seconds, repeat_files, row, run, scratch_folder, spem, table
+from measure import repeat_files, row, run, scratch_folder, spem, table
 
 import napari_spem
 from napari_spem.io.star import read_star, write_star
@@ -24,8 +24,7 @@ READINGS = {
 
 def speed() -> None:
     spem(f"{SIMULATE} --out made", one_thread=False)
-    for count in 64, 640:
-        repeat_files("made/micrographs", f"set{count}", count)
+    repeat_files("made/micrographs", "set64", 64)
     rows = pd.DataFrame({"rlnMicrographName": sorted(Path("set64").iterdir()), "rlnOpticsGroup": 1})
     optics = read_star(Path("made/micrographs.star"))["optics"]
     write_star(Path("list.star"), {"optics": optics, "micrographs": rows})
@@ -38,14 +37,6 @@ def speed() -> None:
         line = f"pick set64 --diameter 230 --method {method} --out out"
         alone, together = spem(line), spem(line, one_thread=False)
         row(method, alone.cpu_s, relion.cpu_s / alone.cpu_s, together.wall_s, together.peak_mb)
-    many = spem("pick set640 --diameter 230 --out out", one_thread=False)
-    row("templates, 640 micrographs", "", "", many.wall_s, many.peak_mb)
-
-    table("One 4096², seconds", "Function", "Command")
-    for method in "templates", "blob", "border":
-        file, options = "set64/0000.mrc", {"diameter": 230, "method": method}
-        command = spem(f"pick {file} --diameter 230 --method {method} --out out", one_thread=False)
-        row(method, best_seconds(lambda: napari_spem.pick(file, **options)), command.wall_s)  # noqa: B023
 
 
 def accuracy() -> None:

@@ -148,6 +148,13 @@ def test_a_run_folder_that_has_moved_with_its_micrographs_carries_on(run, grid):
     assert "is the run of" in run("run --out elsewhere/run", "recipe.toml", "other")[1][0]
 
 
+def test_a_recipe_of_ones_own_is_not_replaced_by_another(run, grid):
+    Path("recipe.toml").write_text(EXTRACTING)
+    Path("other.toml").write_text(PICKING)
+    assert run("run --out .", "other.toml", "grid")[0] == 1
+    assert Path("recipe.toml").read_text() == EXTRACTING
+
+
 def test_watching_waits_for_a_file_that_is_still_being_written(run, grid, monkeypatch):
     monkeypatch.setattr(watching, "POLL_SECONDS", 0.1)
     content = Path("grid/a.mrc").read_bytes()

@@ -23,7 +23,10 @@ def run(
     ] = None,
     /,
     *,
-    out: Annotated[Path, Parameter(help="The run folder.")] = Path("run"),
+    out: Annotated[
+        Path | None,
+        Parameter(help="The run folder: `run`, or with no micrographs the recipe's own."),
+    ] = None,
     watch: Annotated[
         float | None,
         Parameter(
@@ -34,6 +37,7 @@ def run(
     threads: Threads = None,
     scheduler: Scheduler = None,
 ) -> int:
+    out = out or (Path("run") if micrographs else recipe.parent)
     steps, folder = read_recipe(recipe), RunFolder(out, micrographs or [])
     if watch is None:
         folder.sources()  # wrong input is refused before anything is written

@@ -94,10 +94,6 @@ class ReconstructParameters(Parameters):
     pixel_size: PixelSize = None
     seed: Seed = 0
 
-    @property
-    def constrains(self) -> bool:
-        return self.method in ("art", "sirt") and (self.positive or self.confined)
-
 
 def run(
     particles: Particles,

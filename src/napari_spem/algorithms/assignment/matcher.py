@@ -31,6 +31,7 @@ _LOCATING_CYCLES = 6
 _USUAL_SHIFT = 0.09  # of the diameter
 _CUBE = 3**0.5  # the radius, in steps, that takes in a point's 26 neighbours
 STARTS = 8
+_PARTICLES_PER_TASK = 64
 _WORTH_SENDING = 250  # particles, to other machines
 
 
@@ -122,20 +123,17 @@ class Matcher:
         self, stage: Stage, indices: np.ndarray, limits: Limits, progress: Progress = silent
     ) -> Candidates:
         """The best pose of each of those particles. `limits` are those of all the particles."""
-        size = min(64, len(self.source.blocks(indices)[0]))
-        tasks = np.array_split(
-            indices, 2 * -(-len(indices) // (2 * size)) if indices[1:].size else 1
-        )
-        parts: list[tuple[np.ndarray, ...]] = []
-        for found in (spread if len(indices) >= _WORTH_SENDING else parallel_map)(
-            lambda task: stage(task, limits[task]), tasks
-        ):
-            progress(len(parts), len(tasks))
-            parts.append(
-                (found.poses.matrices[:, 0], found.poses.origins_px[:, 0], found.scores[:, 0])
-            )
-        matrices, origins_px, scores = map(np.concatenate, zip(*parts, strict=True))
-        return Candidates(Poses(matrices, origins_px), scores)
+        size = min(_PARTICLES_PER_TASK, len(self.source.blocks(indices)[0]))
+        # An even number, so that two cores finish together.
+        tasks = np.array_split(indices, min(2 * -(-len(indices) // (2 * size)), len(indices)))
+        each = spread if len(indices) >= _WORTH_SENDING else parallel_map
+        best: list[Candidates] = []
+        for found in each(lambda task: stage(task, limits[task]), tasks):
+            progress(len(best), len(tasks))
+            best.append(Candidates(found.poses[:, 0], found.scores[:, 0]))
+        matrices = np.concatenate([it.poses.matrices for it in best])
+        origins_px = np.concatenate([it.poses.origins_px for it in best])
+        return Candidates(Poses(matrices, origins_px), np.concatenate([it.scores for it in best]))
 
 
 def climbs_up_to(first: float, last: float) -> list[Climb]:

@@ -65,6 +65,8 @@ class RunFolder:
         return self.path / FOLDERS[step][0]
 
     def set_recipe(self, recipe: Recipe) -> None:
+        if self.recipe.steps and recipe != self.recipe and not is_run_folder(self.path):
+            raise InputError(f"{self.path}: has another {RECIPE_NAME}; choose another folder")
         self.save_review()
         if recipe != self.recipe or not (self.path / RECIPE_NAME).exists():
             write_recipe(self.path / RECIPE_NAME, recipe)

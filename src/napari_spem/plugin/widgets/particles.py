@@ -94,6 +94,14 @@ class ParticlesWidget(StepWidget):
         else:
             super().cancel()
 
+    def clear(self) -> None:
+        """Forget the result, which belongs to other particles."""
+        self.task.cancel()
+        self.result: Any = None
+        self.status.clear()
+        for index in range(self.displays.count()):
+            self.displays.itemAt(index).widget().hide()
+
     def _show_early(self, prepared: Any) -> None:
         self.show_result(prepared)
         self.status.setText("Stopped early.")

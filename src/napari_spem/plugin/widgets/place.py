@@ -10,6 +10,7 @@ from napari_spem.errors import InputError
 from napari_spem.io.picks import read_picks
 from napari_spem.plugin.images import path_of_layer
 from napari_spem.plugin.picks.layers import PickLayers
+from napari_spem.plugin.picks.recovery import keep_unsaved_edits
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.picks_panel import PicksPanel
 from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
@@ -39,6 +40,7 @@ class PlaceWidget(StepWidget):
             picks.add_to(self.viewer)
             self._shown = given, layer, picks
             self._follow_form()
+            keep_unsaved_edits(picks, path, 0.01, f"imported onto {layer.name}")
 
         own = path_of_layer(layer)
         self.start_on(layer, lambda _: read_picks(path, own), show)

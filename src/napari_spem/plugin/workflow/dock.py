@@ -1,7 +1,6 @@
 """One dock that leads from micrographs to a map. What it runs is what `spem run` runs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +34,11 @@ from napari_spem.plugin.workflow.pages import PAGES, suggestions, with_maps_of
 from napari_spem.steps.iterating import Watch
 
 BROWSE = "select"
+
+
+def _usual_run_folder(micrographs: Path) -> Path:
+    path = micrographs if micrographs.name else micrographs.absolute()
+    return path.with_name(f"{path.stem if path.is_file() else path.name}_run")
 
 
 class WorkflowWidget(QWidget):
@@ -81,9 +85,7 @@ class WorkflowWidget(QWidget):
     def open(self, path: Path, out: Path | None = None) -> None:
         """A run folder; or micrographs, whose run folder is `out` or else beside them."""
         inputs = [] if is_run_folder(path) else [path]
-        folder = out or (
-            path.with_name(f"{path.stem if path.is_file() else path.name}_run") if inputs else path
-        )
+        folder = out or (_usual_run_folder(path) if inputs else path)
 
         def find(_: Progress) -> tuple[RunFolder, Sequence[Source]]:
             run = RunFolder(folder, inputs)
@@ -112,9 +114,8 @@ class WorkflowWidget(QWidget):
         if classes := self.pages.get("classify2d"):
             classes.marks.enabled = step == "classify2d"  # they would not follow the browser
             classes.show_choice()
-        self.viewer.dims.ndisplay = (
-            2 if step not in ("initial_model", "refine") else self.viewer.dims.ndisplay
-        )
+        if step not in ("initial_model", "refine"):
+            self.viewer.dims.ndisplay = 2
         if self.run:
             self.bar.attempt(partial(self._fill, self.run, step, page))
         self._show_state()
@@ -126,9 +127,8 @@ class WorkflowWidget(QWidget):
         self.bar.task.start(lambda progress: job(progress, None), self._show_report)
 
     def _take(self, run: RunFolder, sources: Sequence[Source]) -> None:
-        for page in self.pages.values():
-            with suppress(AttributeError):
-                page.task.cancel()
+        for step in self.pages.keys() - {BROWSE, *MICROGRAPH_STEPS}:
+            self.pages[step].clear()
         self.run, self._filled = run, set()
         self.watcher.follow(run)
         self.browser.open(run, sources)
@@ -246,7 +246,7 @@ class WorkflowWidget(QWidget):
         elif out := QFileDialog.getSaveFileName(
             self,
             "Name a folder for the results",
-            str(path.with_name(f"{path.stem}_run")),
+            str(_usual_run_folder(path)),
             options=QFileDialog.Option.DontConfirmOverwrite,
         )[0]:
             self.open(path, Path(out))
