@@ -63,7 +63,7 @@ def follow_tutorial(viewer: napari.Viewer) -> None:
     wait(lambda: dock.browser.loading.busy or dock.browser.stage.picks.busy)
     save("browse")
     run("extract")
-    run("classify2d", diameter=260)
+    run("classify2d")
     save("classes")
     run("initial_model")
     run("refine")

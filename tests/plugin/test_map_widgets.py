@@ -41,7 +41,7 @@ def test_a_map_is_saved_compared_and_gives_way_to_the_micrograph(
     (micrograph,), widget = viewer.open(klh_file, plugin="napari-spem"), ReconstructWidget(viewer)
     widget.file.value = tmp_path / "in.star"
     finish(widget)
-    assert not micrograph.visible
+    assert not micrograph.visible and viewer.scene.camera.center == (160, 160, 160)
     viewer.dims.ndisplay = 2
     assert micrograph.visible
 

@@ -147,3 +147,8 @@ def test_thresholds_reject_in_bulk_and_watching_picks_new_files(open_dock, qtbot
     qtbot.waitUntil(lambda: dock.browser.measures.picks.get("d") == counts["b"], timeout=30_000)
     dock.watcher.setChecked(False)
     dock.settle()
+
+    dock.page("pick").form.set_values(pixel_size=9)
+    dock.open(Path("grid"), Path("another_run"))
+    dock.settle()
+    assert not {"pixel_size", "diameter"} & dock.page("pick").form.values().keys()

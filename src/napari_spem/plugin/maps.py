@@ -54,7 +54,9 @@ class MapLayers:
                 each.visible = False
             self._hidden += [it for it in others if it.ndim == 2]
             self.surface.visible, viewer.dims.ndisplay = True, 3
-            viewer.reset_view()
+            # Not `reset_view`, which would make room for the hidden micrograph too.
+            camera, width = viewer.scene.camera, len(voxels) * self.surface.scale[-1]
+            camera.center, camera.zoom = (width / 2,) * 3, 1.2 * min(viewer.canvas.size) / width
 
     def show_mesh(self, mesh: Mesh) -> None:
         self.surface.data = mesh

@@ -12,7 +12,7 @@ from napari_spem.plugin.images import DERIVED, layer_to_micrograph, micrograph_l
 from napari_spem.tables import numbers
 
 KEPT, REJECTED = (0.0, 0.62, 0.45, 1.0), (0.84, 0.37, 0.0, 1.0)
-_RING_PX = 16  # on screen
+_RING_PX = 20  # on screen
 
 
 class SelectionMarks:
@@ -23,11 +23,14 @@ class SelectionMarks:
         self.layers: dict[Any, Any] = {}
         self.enabled = True
 
+    def remove(self) -> None:
+        for marks in [it for it in self._viewer.layers if it in self.layers.values()]:
+            self._viewer.layers.remove(marks)
+
     def show(self, particles: Particles, kept: np.ndarray) -> None:
         table, layers = particles.table, self._viewer.layers
         if not self.enabled:
-            for marks in [it for it in layers if it in self.layers.values()]:
-                layers.remove(marks)
+            self.remove()
             return
         if not {"rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY"} <= set(table):
             return
@@ -49,8 +52,9 @@ class SelectionMarks:
             if self.layers.get(image) not in list(layers):
                 look = {
                     "face_color": "transparent",
-                    "border_width": 0.2,
-                    "canvas_size_limits": (_RING_PX, _RING_PX),
+                    "border_width": 0.15,
+                    "size": 500,  # so the upper limit holds at any zoom
+                    "canvas_size_limits": (2, _RING_PX),
                 }
                 name, selected = f"{image.name} kept", set(layers.selection)
                 self.layers[image] = self._viewer.add_points(

@@ -57,6 +57,8 @@ class ClassesWidget(ParticlesWidget):
         if self.result:
             self.summary.setText(f"{self.kept.sum():,} of {len(self.kept):,} particles kept")
             self.marks.show(self.result.particles, self.kept)
+        else:
+            self.marks.remove()
 
     def kept_particles(self) -> Particles:
         assert self.result

@@ -63,6 +63,10 @@ class Form(QWidget, Generic[Model]):
             widget, value = self.fields[name], values[name]
             widget.value = as_text(value) if isinstance(widget, widgets.LineEdit) else value
 
+    def reset(self) -> None:
+        fields = self.model.model_fields.items()
+        self.set_values(**{name: None if it.is_required() else it.default for name, it in fields})
+
     def fill_untouched(self, values: Mapping[str, Any]) -> None:
         """Set those of its fields that are blank, or still at their default."""
         present, fields = self.values(), self.model.model_fields

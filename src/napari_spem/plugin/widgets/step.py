@@ -10,7 +10,6 @@ from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
-    QProgressBar,
     QPushButton,
     QScrollArea,
     QVBoxLayout,
@@ -31,6 +30,7 @@ from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import Form, compact_form
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
+from napari_spem.plugin.widgets.progress_bar import TaskBar
 from napari_spem.steps.parameters import Parameters
 
 TABLE_PATTERNS = " ".join(f"*{it}" for it in TABLE_SUFFIXES)
@@ -54,10 +54,9 @@ class StepWidget(QScrollArea):
         self._in_place_of_run: Callable[[Any], None] | None = None
         self.form: Form[Any] = Form(model, leave_out)
         self.task = Task(self)
-        self.button, self.status, self._bar = QPushButton(verb), QLabel(), QProgressBar()
+        self.button, self.status, self._bar = QPushButton(verb), QLabel(), TaskBar(self.task)
         self.status.setWordWrap(True)
         self.status.setTextFormat(Qt.TextFormat.PlainText)
-        self._bar.hide()
 
         content = QWidget()
         self.displays = QVBoxLayout()
@@ -83,7 +82,6 @@ class StepWidget(QScrollArea):
         self.button.clicked.connect(self._start_or_cancel)
         self.form.submitted.connect(self.start)
         self.task.busy_changed.connect(self._show_busy)
-        self.task.progressed.connect(self._show_progress)
         self.task.failed.connect(self._show_error)
 
     def run(self, parameters: Any) -> None:
@@ -206,11 +204,6 @@ class StepWidget(QScrollArea):
 
     def _show_busy(self, busy: bool) -> None:
         self.button.setText(self.cancel_text if busy else self._verb)
-        self._bar.setVisible(busy)
-        self._bar.setValue(0)
-
-    def _show_progress(self, share: float) -> None:
-        self._bar.setValue(round(100 * share))
 
     def _show_error(self, message: str) -> None:
         self.status.setText(message)

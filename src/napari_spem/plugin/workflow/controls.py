@@ -8,7 +8,6 @@ from qtpy.QtWidgets import (
     QCheckBox,
     QGridLayout,
     QLabel,
-    QProgressBar,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
@@ -21,6 +20,7 @@ from napari_spem.batch.workflow.watching import POLL_SECONDS, Arrivals
 from napari_spem.errors import InputError
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
+from napari_spem.plugin.widgets.progress_bar import TaskBar
 
 _COLUMNS = 4
 _MOST_FAILURES_SHOWN = 20
@@ -57,7 +57,7 @@ class RunBar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.task, self.button, self.status = Task(self), QPushButton(), QLabel()
-        self._bar, self._offer, self._is_error = QProgressBar(visible=False), "", False
+        self._bar, self._offer, self._is_error = TaskBar(self.task), "", False
         self.status.setWordWrap(True)
         self.status.setTextFormat(Qt.TextFormat.PlainText)
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -69,14 +69,12 @@ class RunBar(QWidget):
             lambda: self.task.cancel() if self.task.busy else self.started.emit()
         )
         self.task.busy_changed.connect(lambda _: self.offer(self._offer))
-        self.task.progressed.connect(lambda share: self._bar.setValue(round(100 * share)))
         self.task.failed.connect(self.show_error)
 
     def offer(self, text: str) -> None:
         self._offer, busy = text, self.task.busy
         self.button.setText("Stop" if busy else text)
         self.button.setVisible(busy or bool(text))
-        self._bar.setVisible(busy)
 
     def attempt(self, action: Callable[[], None], *_: object) -> None:
         try:

@@ -127,8 +127,10 @@ class WorkflowWidget(QWidget):
         self.bar.task.start(lambda progress: job(progress, None), self._show_report)
 
     def _take(self, run: RunFolder, sources: Sequence[Source]) -> None:
-        for step in self.pages.keys() - {BROWSE, *MICROGRAPH_STEPS}:
-            self.pages[step].clear()
+        for step, page in self.pages.items():
+            page.form.reset()  # another data set's pixel size would pass unseen
+            if step not in (BROWSE, *MICROGRAPH_STEPS):
+                page.clear()
         self.run, self._filled = run, set()
         self.watcher.follow(run)
         self.browser.open(run, sources)
@@ -177,7 +179,7 @@ class WorkflowWidget(QWidget):
 
         def show() -> None:
             self._show_result(step)
-            self.bar.show_report(reports[0])
+            self.bar.say("; ".join([f"The results are in {run / step}", *reports[0].remarks]))
 
         page.follow(work, show)
 

@@ -23,7 +23,7 @@ PAGES = {
     "initial_model": ("First map", InitialModelWidget),
     "refine": ("Refine", RefineWidget),
 }
-_BOX_PER_DIAMETER, _USUAL_BOX_PX = 1.5, 96
+_BOX_PER_DIAMETER, _MASK_PER_DIAMETER, _USUAL_BOX_PX = 1.5, 1.2, 96
 _PARTICLES_PER_CLASS, _MOST_CLASSES = 100, 50
 
 
@@ -37,6 +37,8 @@ def suggestions(
         shared = ["symmetry", "polarity"] + ["diameter"] * (step != "extract" != name)
         shared += ["pixel_size"] * (step in ("pick", "extract"))
         known |= parameters.model_dump(include=set(shared), exclude_none=True)
+        if name == "pick" and step != "extract":
+            known["diameter"] = round(_MASK_PER_DIAMETER * parameters.diameter)
     size, picking = known.get("pixel_size", pixel_size), run.recipe.steps.get("pick")
     if step == "extract" and picking and size:
         box = 2 * next_fast_len(int(_BOX_PER_DIAMETER * picking.diameter / size / 2) + 1, real=True)

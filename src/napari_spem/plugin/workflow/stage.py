@@ -66,6 +66,7 @@ class Stage:
             self.clear()
             self.image = viewer.add_image(data, **options)
             show_scale_bar(viewer)
+            viewer.reset_view()
         self.show_picks(run, source)
 
     def show_picks(self, run: RunFolder, source: Source) -> None:
