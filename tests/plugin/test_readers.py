@@ -119,7 +119,9 @@ def test_flips_and_binning_show_as_they_are_chosen(viewer, klh_file, finish):
 
 
 @pytest.mark.parametrize("from_file", [False, True])
-def test_unsaved_edits_are_there_after_napari_is_closed(viewer, klh, klh_file, finish, from_file):
+def test_unsaved_edits_are_there_after_napari_is_closed(
+    viewer, klh, klh_file, finish, qtbot, from_file
+):
     spem.write_picks(star := klh_file.with_suffix(".star"), klh[0].truth)
 
     def begin():
@@ -133,6 +135,7 @@ def test_unsaved_edits_are_there_after_napari_is_closed(viewer, klh, klh_file, f
     untouched = sorted(picks.points.data.tolist())
     picks.points.remove([0])
     picks.points.add([7, 9])
+    qtbot.waitUntil(lambda: not picks.busy, timeout=60_000)  # closing would end its outlining
     edited = sorted(picks.points.data.tolist())
     again = begin()
     assert np.array(sorted(again.points.data.tolist())) == pytest.approx(np.array(edited))
