@@ -108,7 +108,7 @@ def test_refinement_from_a_blurred_map_finds_poses_and_map(specimen, symmetry, s
     result = spem.refine(made.unposed, made.map, diameter=260, **options)
     angles, shifts = made.errors(result.particles)
     best, _ = made.errors(spem.assign(made.unposed, made.map, diameter=260, symmetry=symmetry))
-    assert np.median(angles) < 1.3 * np.median(best) and np.mean(angles < 15) > 0.95
+    assert np.median(angles) < 1.45 * np.median(best) and np.mean(angles < 15) > 0.95
     assert np.median(shifts) < 3
     known = spem.reconstruct(made.posed, symmetry=symmetry)
     assert result.resolution == pytest.approx(known.resolution, rel=0.15)

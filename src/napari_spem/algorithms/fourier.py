@@ -1,14 +1,16 @@
 """Grids, masks and filters that every step shares. The centre of a box is index `n // 2`."""
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
+
+from napari_spem.algorithms.device import fft_for, numpy_for
 
 
 def frequency_grid(
     shape: tuple[int, ...], pixel_size: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """kx (1, w // 2 + 1) and ky (h, 1) of `rfft2`'s layout, in cycles per unit length."""
-    kx, ky = fft.rfftfreq(shape[-1], pixel_size), fft.fftfreq(shape[-2], pixel_size)
+    kx, ky = np.fft.rfftfreq(shape[-1], pixel_size), np.fft.fftfreq(shape[-2], pixel_size)
     return kx[None].astype(np.float32), ky[:, None].astype(np.float32)
 
 
@@ -35,7 +37,7 @@ def gaussian_transfer(frequency: np.ndarray, sigma_px: float) -> np.ndarray:
 
 def unit_phases(radians: np.ndarray) -> np.ndarray:
     """`exp(i radians)` in complex64, several times faster than the complex exponential."""
-    phases = np.empty(radians.shape, np.complex64)
+    phases = numpy_for(radians).empty(radians.shape, np.complex64)
     phases.real, phases.imag = np.cos(radians), np.sin(radians)
     return phases
 
@@ -70,7 +72,7 @@ def fourier_resize(images: np.ndarray, size: int) -> np.ndarray:
     box = images.shape[-1]
     if size == box:
         return images
-    rows = np.r_[: size // 2 + 1, 1 - size // 2 : 0]
+    fft, rows = fft_for(images), np.r_[: size // 2 + 1, 1 - size // 2 : 0]
     spectra = fft.fft(fft.rfft(images)[..., : size // 2 + 1], axis=-2)[..., rows, :]
     return fft.irfft2(spectra, (size, size)) * np.float32((size / box) ** 2)
 
@@ -84,7 +86,7 @@ def cosine_frequencies(shape: tuple[int, ...]) -> np.ndarray:
 def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
     """Gaussian blur with mirrored edges, in a time that does not grow with `sigma_px`."""
     if sigma_px < 3:
-        return ndimage.gaussian_filter(image, sigma_px)
+        return scipy.ndimage.gaussian_filter(image, sigma_px)
     # A Gaussian leaves nothing above 1 / sigma, so a corner of the cosine transform is enough.
     bases = []
     for size in image.shape:

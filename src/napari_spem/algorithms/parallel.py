@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -44,10 +45,15 @@ def limit_threads(count: int | None) -> Iterator[None]:
         _thread_limit.reset(token)
 
 
+def one_core_pool(threads: int) -> ThreadPoolExecutor:
+    """A pool whose tasks each keep to one core."""
+    return ThreadPoolExecutor(threads, initializer=_thread_limit.set, initargs=(1,))
+
+
 @contextmanager
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
-    """A pool whose tasks each keep to one core. Leaving it drops the tasks not yet started."""
-    pool = ThreadPoolExecutor(thread_count(), initializer=_thread_limit.set, initargs=(1,))
+    """A thread for each core. Leaving it drops the tasks not yet started."""
+    pool = one_core_pool(thread_count())
     with repeatable():
         try:
             yield pool
@@ -119,6 +125,16 @@ def _ahead(submit: Callable[[Item], Any], items: Iterable[Item], workers: int) -
 def parallel_each(function: Callable[[Item], object], items: Iterable[Item]) -> None:
     """For work that fills an array, in parts that do not overlap."""
     deque(parallel_map(function, items), maxlen=0)
+
+
+def in_batches(items: np.ndarray, most: int) -> list[np.ndarray]:
+    """As few as hold at most `most` items each, and as equal as can be."""
+    return np.array_split(items, max(1, -(-len(items) // most)))
+
+
+def in_tasks(items: np.ndarray, most: int) -> list[np.ndarray]:
+    """`in_batches`, but an even number of them, so that two cores finish together."""
+    return np.array_split(items, min(2 * -(-len(items) // (2 * most)), len(items)))
 
 
 @cache

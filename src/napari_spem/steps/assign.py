@@ -18,13 +18,13 @@ from napari_spem.errors import InputError
 from napari_spem.steps.iterating import Iterating, Result
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import Symmetry, given_poses, on_grid, open_for_3d, with_poses
-from napari_spem.steps.stacks import Posed, StackParameters
+from napari_spem.steps.stacks import AligningParameters, Posed
 
 SCORE_LABEL = "spemMatchScore"
 _CHECKED_PX, _LEAST_SYMMETRY = 48, 0.6
 
 
-class SearchParameters(StackParameters):
+class SearchParameters(AligningParameters):
     symmetry: Symmetry = "C1"
     max_shift: Annotated[
         float | None,
@@ -35,6 +35,9 @@ class SearchParameters(StackParameters):
             le=1e4,
         ),
     ] = None
+
+    def open(self, particles: Particles) -> Posed:
+        return open_for_3d(particles, self.pixel_size, self.diameter, self.gpu)
 
     def limits(self, posed: Posed, angle_deg: float | None = None) -> Limits:
         shift = self.diameter / 5 if self.max_shift is None else self.max_shift
@@ -98,7 +101,7 @@ class AssignRun(Assigning[Particles]):
     def __init__(
         self, particles: Particles, parameters: AssignParameters, reference: Volume
     ) -> None:
-        self.posed = posed = open_for_3d(particles, parameters.pixel_size, parameters.diameter)
+        self.posed = posed = parameters.open(particles)
         limits, box = parameters.limits(posed, parameters.max_angle), posed.source.box_px
         volume, radius = reference_for(posed, reference, parameters.symmetry), box / 2
         if parameters.resolution:
@@ -115,9 +118,8 @@ class AssignRun(Assigning[Particles]):
 def reference_for(posed: Posed, reference: Volume, symmetry: str) -> np.ndarray:
     """On the particles' grid, with its solvent at zero."""
     source, group = posed.source, point_group(symmetry)
-    level = np.median(np.asarray(reference.pixels[0], np.float32))
-    levelled = Volume(np.asarray(reference.pixels) - level, reference.pixel_size, reference.name)
-    volume = on_grid(levelled, posed.pixel_size, source.box_px)
+    solvent = float(np.median(np.asarray(reference.pixels[0], np.float32)))
+    volume = on_grid(reference, posed.pixel_size, source.box_px, solvent)
     if len(group) > 1:
         size = min(source.box_px, _CHECKED_PX)
         small = zoom_about_centre(volume, size / source.box_px, size) * particle_mask(source, size)

@@ -34,12 +34,14 @@ class Classes:
         return [f"{count}" + (f", {at:.0f} Å" if np.isfinite(at) else "") for count, at in rows]
 
 
-def to_classify(particles: Particles, parameters: StackParameters, classes: int) -> Posed:
+def to_classify(
+    particles: Particles, parameters: StackParameters, classes: int, gpu: bool = False
+) -> Posed:
     if len(particles) < classes:
         raise InputError(
             f"{particles.name}: {len(particles)} particles are too few for {classes} classes"
         )
-    return Posed(particles, parameters.pixel_size, parameters.diameter)
+    return Posed(particles, parameters.pixel_size, parameters.diameter, gpu)
 
 
 def make_classes(

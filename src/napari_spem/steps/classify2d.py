@@ -8,10 +8,10 @@ from napari_spem.data import Particles
 from napari_spem.steps.classes import MOST_CLASSES, Classes, make_classes, to_classify
 from napari_spem.steps.iterating import Iterating
 from napari_spem.steps.parameters import option
-from napari_spem.steps.stacks import StackParameters
+from napari_spem.steps.stacks import AligningParameters
 
 
-class Align2dParameters(StackParameters):
+class Align2dParameters(AligningParameters):
     method: Annotated[
         Literal["likelihood", "correlation"],
         option(
@@ -20,7 +20,7 @@ class Align2dParameters(StackParameters):
     ] = "likelihood"
 
 
-class Classify2dParameters(StackParameters):
+class Classify2dParameters(AligningParameters):
     classes: Annotated[
         int,
         option(
@@ -40,7 +40,7 @@ class Run2d(Iterating[Classes]):
         self, particles: Particles, parameters: Align2dParameters | Classify2dParameters
     ) -> None:
         self.class_count = getattr(parameters, "classes", 1)
-        self.posed = posed = to_classify(particles, parameters, self.class_count)
+        self.posed = posed = to_classify(particles, parameters, self.class_count, parameters.gpu)
         likelihood = getattr(parameters, "method", "likelihood") == "likelihood"
         super().__init__(
             Classifier(posed.source, self.class_count, posed.origin_px, likelihood, parameters.seed)

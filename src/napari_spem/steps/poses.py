@@ -32,7 +32,9 @@ Symmetry = Annotated[
 ]
 
 
-def open_for_3d(particles: Particles, pixel_size: float | None, diameter: float | None) -> Posed:
+def open_for_3d(
+    particles: Particles, pixel_size: float | None, diameter: float | None, gpu: bool = False
+) -> Posed:
     """Checked, as well, against the memory that maps of their box need."""
     box = particles.images.shape[-1]
     needed, free = bytes_needed(box), psutil.virtual_memory().available
@@ -41,7 +43,7 @@ def open_for_3d(particles: Particles, pixel_size: float | None, diameter: float 
             f"{particles.name}: a box of {box} pixels needs {needed / 1e9:.1f} GB of memory, and "
             f"{free / 1e9:.1f} GB is free; extract the particles smaller (--rescale)"
         )
-    return Posed(particles, pixel_size, diameter)
+    return Posed(particles, pixel_size, diameter, gpu)
 
 
 def given_poses(posed: Posed, with_angles: bool) -> Poses:
@@ -70,8 +72,8 @@ def second_half(particles: Particles, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(len(particles)) % 2 == 1
 
 
-def on_grid(volume: Volume, pixel_size: float, box_px: int) -> np.ndarray:
-    """The map about its centre voxel, at that pixel size and in that box."""
+def on_grid(volume: Volume, pixel_size: float, box_px: int, level: float = 0) -> np.ndarray:
+    """The map less `level`, about its centre voxel, at that pixel size and in that box."""
     if not volume.pixel_size:
         raise InputError(f"{volume.name}: its header gives no pixel size, so it cannot be scaled")
     if max(volume.pixels.shape) > LARGEST_MAP_PX:
@@ -79,4 +81,4 @@ def on_grid(volume: Volume, pixel_size: float, box_px: int) -> np.ndarray:
     voxels = np.asarray(volume.pixels, np.float32)
     if not (np.isfinite(span := np.ptp(voxels)) and span):
         raise InputError(f"{volume.name}: the map is blank or holds values that are not numbers")
-    return zoom_about_centre(voxels, round(volume.pixel_size / pixel_size, 4), box_px)
+    return zoom_about_centre(voxels - level, round(volume.pixel_size / pixel_size, 4), box_px)

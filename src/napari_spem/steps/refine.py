@@ -19,7 +19,7 @@ from napari_spem.errors import InputError
 from napari_spem.steps.assign import Assigning, SearchParameters, reference_for
 from napari_spem.steps.maps import BFactor, Reconstruction, finish_maps, mask_for
 from napari_spem.steps.parameters import option
-from napari_spem.steps.poses import HALF_LABEL, open_for_3d, second_half
+from napari_spem.steps.poses import HALF_LABEL, second_half
 
 _FEWEST_PARTICLES = 40
 _FILTER_EDGE = 1.5  # shells that the reference's low-pass reaches beyond its radius
@@ -71,9 +71,7 @@ class RefineRun(Assigning[Reconstruction]):
         reference: Volume,
         mask: Volume | None = None,
     ) -> None:
-        self.posed = posed = open_for_3d(
-            _enough(particles), parameters.pixel_size, parameters.diameter
-        )
+        self.posed = posed = parameters.open(_enough(particles))
         start = parameters.initial_resolution or parameters.diameter / 6
         self._first_radius = max(posed.source.box_px * posed.pixel_size / start, 2)
         self._b_factor, self._mask = parameters.b_factor, mask_for(posed, mask) if mask else None
@@ -101,9 +99,7 @@ class RefineRun(Assigning[Reconstruction]):
 
 class InitialModelRun(Assigning[InitialModel]):
     def __init__(self, particles: Particles, parameters: InitialModelParameters) -> None:
-        self.posed = posed = open_for_3d(
-            _enough(particles), parameters.pixel_size, parameters.diameter
-        )
+        self.posed = posed = parameters.open(_enough(particles))
         self._group, limits = point_group(parameters.symmetry), parameters.limits(posed)
         super().__init__(
             FirstMap(posed.source, self._group, limits, parameters.starts, parameters.seed)

@@ -1,17 +1,25 @@
 """What the steps on particles share: their checks, and how images and CTFs are read."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from napari_spem.algorithms.alignment.source import ParticleSource, no_ctf
 from napari_spem.algorithms.ctf.model import Ctf
+from napari_spem.algorithms.device import CPU, Gpu, beside
 from napari_spem.algorithms.fourier import zoom_about_centre
 from napari_spem.data import ORIGIN_LABELS, Particles, Pixels
 from napari_spem.errors import InputError
 from napari_spem.steps.optics import correction_of, ctf_of_rows
-from napari_spem.steps.parameters import Diameter, Parameters, PixelSize, Seed, known_pixel_sizes
+from napari_spem.steps.parameters import (
+    Diameter,
+    Parameters,
+    PixelSize,
+    Seed,
+    known_pixel_sizes,
+    option,
+)
 from napari_spem.tables import numbers
 
 _SMALLEST_DIAMETER_PX = 12
@@ -22,6 +30,12 @@ class StackParameters(Parameters):
     diameter: Diameter
     pixel_size: PixelSize = None
     seed: Seed = 0
+
+
+class AligningParameters(StackParameters):
+    gpu: Annotated[
+        bool, option("Use the GPU", "Search on an NVIDIA GPU, which needs the gpu extra.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -58,7 +72,7 @@ class _Reader:
     def transfer(self, indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
         assert self.ctf
         values = self.ctf.select(indices).evaluate(kx / self.pixel_size, ky / self.pixel_size)
-        values *= self.scales[indices, None, None]
+        values *= beside(self.scales[indices, None, None], values)
         if self.correction == "premultiplied":
             return values**2
         return np.abs(values) if self.correction else values
@@ -68,7 +82,11 @@ class Posed:
     """Particles that were checked for a step, with the poses that they came with."""
 
     def __init__(
-        self, particles: Particles, pixel_size: float | None, diameter: float | None
+        self,
+        particles: Particles,
+        pixel_size: float | None,
+        diameter: float | None,
+        gpu: bool = False,
     ) -> None:
         """Optics groups of other pixel sizes are resampled to the first row's as they are read."""
         particles = particles.with_pixel_size(pixel_size)
@@ -100,9 +118,8 @@ class Posed:
         ctf = ctf_of_rows(rows, name) if "rlnDefocusU" in rows and correction != "wiener" else None
         scales = numbers(rows, "rlnCtfScalefactor", name, 1).astype(np.float32)
         reader = _Reader(particles.images, name, zooms, self.pixel_size, ctf, scales, correction)
-        self.source = ParticleSource(
-            reader.read, reader.transfer if ctf else no_ctf, len(rows), box, diameter_px
-        )
+        transfer, device = reader.transfer if ctf else no_ctf, Gpu.checked() if gpu else CPU
+        self.source = ParticleSource(reader.read, transfer, len(rows), box, diameter_px, device)
 
     def with_columns(self, origins_px: np.ndarray | None = None, **columns: Any) -> Particles:
         """The particles with those columns added or replaced, and with new origins."""

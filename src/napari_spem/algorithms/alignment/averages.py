@@ -1,17 +1,21 @@
 """From weighted sums on rings to references and class averages."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
 from napari_spem.algorithms.alignment.observations import Frame, Observations
 from napari_spem.algorithms.alignment.rings import Rings
+from napari_spem.algorithms.alignment.search import sum_rows
+from napari_spem.algorithms.device import beside
 from napari_spem.algorithms.fourier import centred_axis, gaussian_transfer
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.parallel import in_batches, parallel_each, parallel_map
 from napari_spem.algorithms.progress import Progress, silent
 
-_CLASSES_PER_BLOCK = 5
+_CLASSES_PER_BLOCK = 10
 _RESOLVED = 0.5  # ring correlation; not 0.143, because both halves were aligned together
 
 
@@ -26,13 +30,7 @@ def make_references(
     frame: Frame, sums: np.ndarray, weights: np.ndarray, least_gain: float = 0
 ) -> np.ndarray:
     """Harmonics of masked averages, each ring scaled by the share of it that is not noise."""
-    rings = frame.rings
-
-    def mask(averages: np.ndarray) -> np.ndarray:
-        return rings.images_to_harmonics(rings.harmonics_to_images(averages) * frame.mask)
-
-    blocks = np.array_split(_divide(sums, weights), -(-len(sums) // _CLASSES_PER_BLOCK))
-    masked = np.concatenate(list(parallel_map(mask, blocks)))
+    masked = _masked(frame, _divide(sums, weights))
     power = ndimage.uniform_filter1d((np.abs(masked) ** 2).sum(2) * weights / frame.freedom, 3, 1)
     return masked * np.maximum(1 - 1 / np.maximum(power, 1e-9), least_gain)[:, :, None]
 
@@ -40,12 +38,8 @@ def make_references(
 def sum_by_label(
     harmonics: np.ndarray, seen: Observations, labels: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sums (count, rings, harmonics) and weights (count, rings). A negative label joins none."""
-    members = (labels == np.arange(count)[:, None]).astype(np.float32)
-    flat = np.ascontiguousarray(harmonics, np.complex64).reshape(len(labels), -1).view(np.float32)
-    return (members @ flat).view(np.complex64).reshape(
-        count, *harmonics.shape[1:]
-    ), members @ seen.weights
+    """Sums (count, rings, harmonics) and weights (count, rings)."""
+    return sum_rows(harmonics, labels, count), sum_rows(seen.weights, labels, count)
 
 
 def average_classes(
@@ -66,33 +60,41 @@ def average_classes(
 
     sums = np.zeros((2 * class_count, *frame.rings.kx.shape), np.complex64)
     weights = np.zeros(sums.shape[:2], np.float32)
-    blocks = frame.source.blocks(np.flatnonzero(labels >= 0))
+    blocks = frame.blocks(np.flatnonzero(labels >= 0))
     for done, (halves, block_sums, block_weights) in enumerate(parallel_map(add, blocks)):
         progress(done, len(blocks))
         sums[halves] += block_sums
         weights[halves] += block_weights
 
-    rings, side = frame.rings, frame.source.box_px
-    images, resolution = (
-        np.zeros((class_count, side, side), np.float32),
-        np.full(class_count, np.nan),
-    )
-    for k in range(class_count):
-        own = slice(2 * k, 2 * k + 2)
-        halves = rings.harmonics_to_images(_divide(sums[own], weights[own]))
-        first, second = rings.images_to_harmonics(halves * frame.mask)
-        power = (np.abs(first) ** 2).sum(1) * (np.abs(second) ** 2).sum(1)
-        agreement = ndimage.uniform_filter1d(
-            (first * second.conj()).real.sum(1) / np.sqrt(power + 1e-30), 3
-        )
-        if (agreement > _RESOLVED).any():
-            resolution[k] = 1 / rings.frequencies[np.cumsum(agreement - _RESOLVED).argmax()]
-        # The Wiener filter for the two halves together.
-        gain = np.maximum(2 * agreement.clip(0) / (1 + agreement.clip(0)), 0.05)[:, None]
-        whole = _divide(sums[own].sum(0)[None], weights[own].sum(0)[None]) * gain
-        images[k, : frame.box_px, : frame.box_px] = rings.harmonics_to_images(whole)[0]
+    side = frame.source.box_px
+    images = np.zeros((class_count, side, side), np.float32)
+    resolution_px = np.empty(class_count)
+
+    def finish(classes: np.ndarray) -> None:
+        rows = slice(2 * classes[0], 2 * classes[-1] + 2)
+        found, resolution_px[classes] = _join_halves(frame, sums[rows], weights[rows])
+        images[classes, : frame.box_px, : frame.box_px] = found
+
+    parallel_each(finish, frame.blocks(np.arange(class_count)))
     counts = np.bincount(labels[labels >= 0], minlength=class_count)
-    return ClassAverages(images, counts, resolution * frame.scale)
+    return ClassAverages(images, counts, resolution_px * frame.scale)
+
+
+def _join_halves(
+    frame: Frame, sums: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's two halves in turn -> its filtered image, and its resolution in pixels."""
+    halves = _masked(frame, _divide(sums, weights))
+    first, second = halves[::2], halves[1::2]
+    power = (np.abs(first) ** 2).sum(2) * (np.abs(second) ** 2).sum(2)
+    agreement = (first * second.conj()).real.sum(2) / np.sqrt(power + 1e-30)
+    agreement = ndimage.uniform_filter1d(agreement, 3, axis=1)
+    reach = frame.rings.frequencies[np.cumsum(agreement - _RESOLVED, 1).argmax(1)]
+    resolution_px = np.where((agreement > _RESOLVED).any(1), 1 / reach, np.nan)
+    # The Wiener filter for the two halves together.
+    gain = np.maximum(2 * agreement.clip(0) / (1 + agreement.clip(0)), 0.05)[:, :, None]
+    whole = _divide(sums[::2] + sums[1::2], weights[::2] + weights[1::2]) * gain
+    return to_images(frame, whole), resolution_px
 
 
 def centres_of_mass(
@@ -103,6 +105,26 @@ def centres_of_mass(
     mass = (np.maximum(rings.harmonics_to_images(references * smooth), 0) + 1e-12) * within
     moments = np.stack([mass.sum(1), mass.sum(2)], 1) @ centred_axis(rings.box_px)
     return moments / mass.sum((1, 2))[:, None]
+
+
+def to_images(frame: Frame, harmonics: np.ndarray) -> np.ndarray:
+    """(k, box, box), on all cores or the GPU."""
+    return _in_blocks(frame, frame.rings.harmonics_to_images, harmonics)
+
+
+def _masked(frame: Frame, harmonics: np.ndarray) -> np.ndarray:
+    def mask(some: np.ndarray) -> np.ndarray:
+        images = frame.rings.harmonics_to_images(some)
+        return frame.rings.images_to_harmonics(images * beside(frame.mask, images))
+
+    return _in_blocks(frame, mask, harmonics)
+
+
+def _in_blocks(
+    frame: Frame, function: Callable[[np.ndarray], np.ndarray], harmonics: np.ndarray
+) -> np.ndarray:
+    blocks = in_batches(harmonics, _CLASSES_PER_BLOCK * frame.device.batch)
+    return np.concatenate(list(parallel_map(partial(frame.device.run, function), blocks)))
 
 
 def _divide(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:

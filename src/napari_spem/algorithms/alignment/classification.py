@@ -7,19 +7,26 @@ image that met its own noise in a reference would stay where it is, and no view 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from napari_spem.algorithms.alignment.averages import centres_of_mass, make_references, sum_by_label
+from napari_spem.algorithms.alignment.averages import (
+    centres_of_mass,
+    make_references,
+    sum_by_label,
+    to_images,
+)
 from napari_spem.algorithms.alignment.observations import Frame, Observations
 from napari_spem.algorithms.alignment.search import Expectation, Search, shift_grid, to_image_frame
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
-from napari_spem.algorithms.parallel import parallel_map, spread
+from napari_spem.algorithms.device import beside
+from napari_spem.algorithms.parallel import in_tasks, parallel_map
 from napari_spem.algorithms.progress import Progress, part_of, silent
 
 GROUPS = 4
-_IMAGES_PER_TASK = 250
+_IMAGES_PER_TASK = 144
 _SPLIT_EVERY = 2
 _PATIENCE = 6  # iterations
 _WIDEST_USUAL_PX = 5.5
@@ -92,13 +99,16 @@ class _Comparison:
 
     def __call__(self, indices: np.ndarray) -> tuple[Expectation, np.ndarray]:
         seen, rings = self.observe(indices), self.frame.rings
-        samples, centres = seen.samples, self.shifts.centres_px[indices]
-        if centres.any():
-            samples = samples * rings.shift_phases(centres / self.frame.scale)
-        harmonics, lengths = rings.samples_to_harmonics(samples), seen.weights @ self.power.T
-        step = self.search.expect(
-            harmonics, lengths / -2, self.shifts.log_prior, best_only=self.best_only
-        )
+        centres_px = self.shifts.centres_px[indices] / self.frame.scale
+        priors = seen.weights @ self.power.T / -2, self.shifts.log_prior
+
+        def expect(samples: np.ndarray) -> Expectation:
+            if centres_px.any():
+                samples = samples * rings.shift_phases(beside(centres_px, samples))
+            harmonics = rings.samples_to_harmonics(samples)
+            return self.search.expect(harmonics, *priors, best_only=self.best_only)
+
+        step = self.frame.device.run(expect, seen.samples)
         return step, step.memberships.T @ seen.weights
 
 
@@ -153,7 +163,7 @@ class Classifier:
                 self._iterate_once(state, frame, indices, held, report)
                 references = make_references(frame, state.sums.sum(0), state.weights.sum(0))
                 self._decide(state, stage, frame, held, references)
-                yield Iteration(state, frame.rings.harmonics_to_images(references))
+                yield Iteration(state, to_images(frame, references))
 
     def _iterate_once(
         self,
@@ -174,16 +184,17 @@ class Classifier:
             shifts = self._shifts(state, stage, rng)
             compare = _Comparison(
                 frame,
-                Search(frame.rings, references, shifts.px),
+                frame.device.run(partial(Search, frame.rings, shifts_px=shifts.px), references),
                 (np.abs(references) ** 2).sum(2),
                 shifts,
                 self._observer(frame, held, len(indices)),
                 best_only=not self._likelihood or (stage.eager and self._classes > 1),
             )
             members = indices[self._group[indices] == group]
-            tasks = np.array_split(members, 2 * -(-len(members) // (2 * _IMAGES_PER_TASK)))
+            tasks = in_tasks(members, _IMAGES_PER_TASK * frame.device.batch)
             state.sums[group], state.weights[group] = 0, 0
-            run = parallel_map if stage.finds_views else spread  # the sample is in this memory
+            # The sample is in this machine's memory.
+            run = parallel_map if stage.finds_views else frame.device.spread
             for task, (step, weights) in zip(tasks, run(compare, tasks), strict=True):
                 progress(0, 1)
                 state.labels[task], state.psi_deg[task] = step.poses.reference, step.poses.psi_deg

@@ -1,9 +1,14 @@
 """The engine of every alignment: inner products of images with references at all angles."""
 
+from typing import Any
+
 import numpy as np
+from numba import njit
 
 from napari_spem.algorithms.alignment.rings import Rings
+from napari_spem.algorithms.device import CPU, beside, device_of, numpy_for
 from napari_spem.algorithms.interpolation import parabola_offset
+from napari_spem.algorithms.parallel import in_batches
 
 _IMAGES_PER_TILE, _REFERENCES_PER_TILE = 48, 64  # their products stay in the cache
 
@@ -12,45 +17,38 @@ class Correlator:
     """One matrix product over radius for each harmonic, and one more from harmonics to angles."""
 
     def __init__(self, rings: Rings, references: np.ndarray) -> None:
-        """`references` are harmonics."""
-        self.references = references
-        tiles = np.array_split(references, -(-len(references) // _REFERENCES_PER_TILE))
+        """`references` are harmonics. All that it takes and gives lies on their device."""
+        self.references, self._device = references, device_of(references)
+        tiles = in_batches(references, _REFERENCES_PER_TILE * self._device.batch)
         self._tiles = [_as_real_matrices(tile) for tile in tiles]
-        turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)
-        self.to_angles = np.ascontiguousarray(turns[:, 0].view(np.float32))  # (angles, 2 * orders)
+        turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)[:, 0]
+        self.to_angles = beside(turns.view(np.float32), references)  # (angles, 2 * orders)
         # (parity, cosine or sine, angles of the first quadrant, orders of that parity)
-        quadrant = _by_parity(turns[: rings.angle_count // 4 + 1, 0])
-        self._to_quadrant = np.stack([quadrant.real, quadrant.imag], 1).swapaxes(2, 3).copy()
+        quadrant = _by_parity(turns[: rings.angle_count // 4 + 1])
+        to_quadrant = np.stack([quadrant.real, quadrant.imag], 1).swapaxes(2, 3).copy()
+        self._to_quadrant = beside(to_quadrant, references)
 
     def peaks(self, harmonics: np.ndarray) -> np.ndarray:
         """(n, references): the highest inner product at any of the rings' angles."""
-        highest = np.empty((len(harmonics), len(self.references)), np.float32)
-        for start in range(0, len(harmonics), _IMAGES_PER_TILE):
-            rows = slice(start, start + _IMAGES_PER_TILE)
-            images = _by_parity(harmonics[rows]).view(np.float32)[:, None]
-            np.concatenate([self._highest(images @ tile) for tile in self._tiles], 1, highest[rows])
-        return highest
+        rows = []
+        for part in in_batches(harmonics, _IMAGES_PER_TILE * self._device.batch):
+            images = _by_parity(part).view(np.float32)[:, None]
+            rows.append(np.concatenate([self._highest(images @ tile) for tile in self._tiles], 1))
+        return np.concatenate(rows)
 
     def _highest(self, products: np.ndarray) -> np.ndarray:
-        """(parity, part, order, n, m) -> (n, m).
-
-        The curve at ±θ and π ± θ is the same four sums with other signs, which saves three
-        quarters of the work.
-        """
+        """(parity, part, order, n, m) -> (n, m)."""
         sums = self._to_quadrant @ products.reshape(*products.shape[:3], -1)
-        (even_cos, even_sin), (odd_cos, odd_sin) = sums
-        forward = np.abs(odd_cos + odd_sin)
-        forward += even_sin
-        backward = np.abs(np.subtract(odd_cos, odd_sin, odd_cos), odd_cos)
-        backward -= even_sin
-        even_cos += np.maximum(forward, backward, out=forward)
-        return even_cos.max(0).reshape(products.shape[3:])
+        if self._device is CPU:
+            return _highest_in_one_pass(sums).reshape(products.shape[3:])
+        return _best_of_four(*sums[0], *sums[1]).max(0).reshape(products.shape[3:])
 
     def curves(self, harmonics: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """(n, kept, angles) for (n, kept) references. It is cheaper than keeping every curve."""
         conjugates = harmonics.conj()
         products = np.stack([(self.references[rank] * conjugates).sum(1) for rank in chosen.T], 1)
-        return products.conj().view(np.float32) @ self.to_angles.T
+        flat = products.conj().reshape(chosen.size, -1).view(np.float32)
+        return (flat @ self.to_angles.T).reshape(*chosen.shape, -1)
 
 
 def peak_angles(curves: np.ndarray) -> np.ndarray:
@@ -61,11 +59,40 @@ def peak_angles(curves: np.ndarray) -> np.ndarray:
     return (best + parabola_offset(*around)) * 360 / angles
 
 
+def _best_of_four(even_cos: Any, even_sin: Any, odd_cos: Any, odd_sin: Any) -> Any:
+    """The highest of a curve at ±θ and π ± θ, which are the same four sums with other signs.
+
+    That saves three quarters of the work.
+    """
+    forward, backward = abs(odd_cos + odd_sin) + even_sin, abs(odd_cos - odd_sin) - even_sin
+    return even_cos + np.maximum(forward, backward)
+
+
+_inlined_best_of_four = njit(inline="always")(_best_of_four)
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _highest_in_one_pass(sums: np.ndarray) -> np.ndarray:
+    """(parity, part, angles, pairs) -> (pairs,), where NumPy would take nine passes."""
+    highest = np.empty(sums.shape[3], np.float32)
+    for angle in range(sums.shape[2]):
+        for pair in range(len(highest)):
+            best = _inlined_best_of_four(
+                sums[0, 0, angle, pair],
+                sums[0, 1, angle, pair],
+                sums[1, 0, angle, pair],
+                sums[1, 1, angle, pair],
+            )
+            highest[pair] = max(highest[pair], best) if angle else best
+    return highest
+
+
 def _by_parity(harmonics: np.ndarray) -> np.ndarray:
     """(..., orders) -> (2, orders / 2, ...), padded with zero to an even number of orders."""
-    orders = np.moveaxis(harmonics, -1, 0)
-    split = np.zeros((2, -(-len(orders) // 2), *orders.shape[1:]), np.complex64)
-    split[0], split[1, : len(orders) // 2] = orders[::2], orders[1::2]
+    orders = harmonics.transpose(-1, *range(harmonics.ndim - 1))
+    odd_count = len(orders) // 2
+    split = numpy_for(orders).empty((2, len(orders) - odd_count, *orders.shape[1:]), np.complex64)
+    split[0], split[1, :odd_count], split[1, odd_count:] = orders[::2], orders[1::2], 0
     return split
 
 
@@ -73,4 +100,4 @@ def _as_real_matrices(references: np.ndarray) -> np.ndarray:
     """(parity, part, order, 2 * ring, reference), for image * conj(reference)."""
     split = _by_parity(references)
     parts = np.stack([split, split * np.complex64(1j)], 1).view(np.float32)
-    return np.ascontiguousarray(parts.swapaxes(3, 4))
+    return numpy_for(parts).ascontiguousarray(parts.swapaxes(3, 4))

@@ -1,12 +1,14 @@
 """Particles on polar rings, whitened and multiplied by their CTF, ready to be searched."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.alignment.search import undo_poses
 from napari_spem.algorithms.alignment.source import ParticleSource
+from napari_spem.algorithms.device import beside
 from napari_spem.algorithms.fourier import fourier_resize, soft_disc
 from napari_spem.algorithms.parallel import parallel_map
 
@@ -36,7 +38,7 @@ class Frame:
         shrink: float = 1.0,
     ) -> None:
         """`shrink` makes the working pixels that many times wider than is usual."""
-        self.source = source
+        self.source, self.device = source, source.device
         self._even_px = source.box_px // 2 * 2
         zoom = 1 if full_size else min(1, WORKING_DIAMETER_PX / source.diameter_px) / shrink
         self._resized_px = 2 * round(self._even_px * zoom / 2)
@@ -52,35 +54,42 @@ class Frame:
         self.freedom = area * (self.mask**2).sum()
         self._white_power = area * (self._edge**2).sum()
 
-        blocks = parallel_map(self._ring_power, source.blocks(source.sample(_NOISE_SAMPLE)))
+        blocks = parallel_map(self._ring_power, self.blocks(source.sample(_NOISE_SAMPLE)))
         # The signal is a few per cent of a particle's power, so it is left in.
         power = np.concatenate(list(blocks)).mean(0) / self._white_power
         self.noise = np.maximum(power, 1e-3 * power.max() + 1e-20)  # (rings,) variance
 
+    def blocks(self, indices: np.ndarray) -> list[np.ndarray]:
+        return self.source.blocks(indices, self.device.batch)
+
     def observe(self, indices: np.ndarray) -> Observations:
-        parts = list(parallel_map(self._observe_block, self.source.blocks(indices)))
-        return Observations(
-            *(np.concatenate([vars(it)[name] for it in parts]) for name in vars(parts[0]))
-        )
+        parts = list(parallel_map(self._observe_block, self.blocks(indices)))
+        if len(parts) == 1:
+            return Observations(*parts[0])
+        return Observations(*map(np.concatenate, zip(*parts, strict=True)))
 
     def unpose(self, seen: Observations, psi_deg: np.ndarray, origin_px: np.ndarray) -> np.ndarray:
         """Harmonics in the references' frames, for origins in the source's pixels."""
-        return undo_poses(self.rings, seen.samples, psi_deg, origin_px / self.scale)
+        poses = psi_deg, origin_px / self.scale
+        return self.device.run(undo_poses, self.rings, seen.samples, *poses)
 
-    def _observe_block(self, indices: np.ndarray) -> Observations:
-        samples, rings = self._sample(indices), self.rings
-        transfer = self.source.transfer(indices, rings.kx / self.scale, rings.ky / self.scale)
-        return Observations(
-            samples * (transfer / self.noise[:, None]), (transfer**2).mean(2) / self.noise
-        )
+    def _observe_block(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def weigh(images: np.ndarray, k: np.ndarray, noise: np.ndarray) -> tuple[Any, Any]:
+            samples, transfer = self._sample(images), self.source.transfer(indices, *k)
+            samples *= transfer / noise[:, None]
+            return samples, (transfer**2).mean(2) / noise
+
+        k = np.stack([self.rings.kx, self.rings.ky]) / np.float32(self.scale)
+        return self.device.run(weigh, self.source.read(indices), k, self.noise)
 
     def _ring_power(self, indices: np.ndarray) -> np.ndarray:
-        return (np.abs(self.rings.samples_to_harmonics(self._sample(indices))) ** 2).sum(2)
+        def power(images: np.ndarray) -> np.ndarray:
+            return (np.abs(self.rings.samples_to_harmonics(self._sample(images))) ** 2).sum(2)
 
-    def _sample(self, indices: np.ndarray) -> np.ndarray:
-        images = self.source.read(indices)
+        return self.device.run(power, self.source.read(indices))
+
+    def _sample(self, images: np.ndarray) -> np.ndarray:
         images = images[:, : self._even_px, : self._even_px] / images.std((1, 2), keepdims=True)
         kept = slice((self._resized_px - self.box_px) // 2, (self._resized_px + self.box_px) // 2)
-        return self.rings.images_to_samples(
-            fourier_resize(images, self._resized_px)[:, kept, kept] * self._edge
-        )
+        small = fourier_resize(images, self._resized_px)[:, kept, kept]
+        return self.rings.images_to_samples(small * beside(self._edge, small))

@@ -3,11 +3,13 @@
 `samples` are complex (n, rings, angles / 2): half of each ring, which is all that a real image has.
 `harmonics` are complex (n, rings, angles / 2): the Fourier series round each full ring of Re + Im,
 scaled so that the inner product of two images is the real part of that of their harmonics.
+Every result lies where the argument does, on the CPU or the GPU.
 """
 
 import numpy as np
 from scipy import fft, sparse
 
+from napari_spem.algorithms.device import beside, fft_for, numpy_for
 from napari_spem.algorithms.fourier import centred_axis, unit_phases
 
 _OVERSAMPLING = 2
@@ -36,18 +38,23 @@ class Rings:
         self.sample_area = (ring_area / self.angle_count).astype(np.float32)[:, None]
         # Harmonics above 0 stand for their negative twins too.
         twins = np.where(np.arange(self.angle_count // 2), 2, 1)
-        self._harmonic_scale = np.sqrt(self.sample_area * twins / self.angle_count, dtype="f4")
+        scale = np.sqrt(self.sample_area * twins / self.angle_count)
+        # Complex, because NumPy would convert them again for every product.
+        self._harmonic_scale = scale.astype(np.complex64)
+        self._series_scale = (0.5 / scale).astype(np.complex64)
+        self._radians_per_px = np.float32(-2 * np.pi) * np.stack([self.kx.ravel(), self.ky.ravel()])
 
-        (rows, row_weights, self._down), (columns, column_weights, self._across) = (
-            self._axis(frequency) for frequency in (self.ky, self.kx)
-        )
+        rows, row_weights, down = self._axis(self.ky)
+        columns, column_weights, self._across = self._axis(self.kx)
+        self._down = down.T.copy().view(np.float32)  # (box, 2 * cells), as images are real
         cells = rows[:, :, None] * len(self._across) + columns[:, None]
         weights = (row_weights[:, :, None] * column_weights[:, None]).astype(np.float32)
         starts = np.arange(self.kx.size + 1) * _KERNEL_WIDTH**2
         self._interpolation = sparse.csr_array(  # (ring samples, oversampled grid points)
             (weights.ravel(), cells.ravel(), starts),
-            shape=(self.kx.size, len(self._down) * len(self._across)),
+            shape=(self.kx.size, len(down) * len(self._across)),
         )
+        self._spreading = self._interpolation.T.tocsr()
 
     def _axis(self, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each sample's cells and weights, and the (cells, box) transform that fills those cells.
@@ -66,40 +73,47 @@ class Rings:
 
     def images_to_samples(self, images: np.ndarray) -> np.ndarray:
         """(n, box, box) -> samples, with phases relative to the centre of the box."""
-        count, box = len(images), self.box_px
-        columns = np.ascontiguousarray(images.transpose(2, 0, 1), np.float32).reshape(-1, box)
-        down = (columns @ self._down.T.copy().view(np.float32)).view(np.complex64)
-        spectra = (self._across @ down.reshape(box, -1)).reshape(len(self._across), count, -1)
-        cells = np.ascontiguousarray(spectra.transpose(2, 0, 1)).reshape(-1, count)
-        samples = (self._interpolation @ cells.view(np.float32)).view(np.complex64)
-        return np.ascontiguousarray(samples.T).reshape(-1, *self.kx.shape)
+        count, box, packed = len(images), self.box_px, numpy_for(images).ascontiguousarray
+        down, across, interpolation = (
+            beside(it, images) for it in (self._down, self._across, self._interpolation)
+        )
+        columns = packed(images.transpose(2, 0, 1), np.float32).reshape(-1, box)
+        half_done = (columns @ down).view(np.complex64).reshape(box, -1)
+        spectra = (across @ half_done).reshape(len(across), count, -1)
+        cells = packed(spectra.transpose(2, 0, 1)).reshape(-1, count)
+        samples = packed(interpolation @ cells.view(np.float32)).view(np.complex64)
+        return packed(samples.T).reshape(-1, *self.kx.shape)
 
     def samples_to_images(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> (n, box, box). It is the inverse within the circle that the box holds."""
-        count, box = len(samples), self.box_px
-        weighted = (samples * (2 * self.sample_area)).reshape(count, -1)
-        columns = np.ascontiguousarray(weighted.T, np.complex64).view(np.float32)
-        spectra = (self._interpolation.T @ columns).view(np.complex64)
-        across = self._across.conj().T @ spectra.reshape(len(self._down), -1, count)
-        by_row = np.ascontiguousarray(across.reshape(len(self._down), -1).T).view(np.float32)
-        images = by_row @ self._down.T.copy().view(np.float32).T
+        count, box, packed = len(samples), self.box_px, numpy_for(samples).ascontiguousarray
+        down, across, spreading, area = (
+            beside(it, samples)
+            for it in (self._down, self._across, self._spreading, 2 * self.sample_area)
+        )
+        columns = packed((samples * area).reshape(count, -1).T, np.complex64).view(np.float32)
+        spectra = packed(spreading @ columns).view(np.complex64).reshape(-1, len(across), count)
+        half_done = (across.conj().T @ spectra).reshape(len(spectra), -1)
+        images = packed(half_done.T).view(np.float32) @ down.T
         return images.reshape(box, count, box).transpose(1, 2, 0)
 
     def samples_to_harmonics(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> harmonics, with any leading axes."""
-        ring = np.empty((*samples.shape[:-1], self.angle_count), np.float32)
-        first, second = np.split(ring, 2, axis=-1)
-        np.add(samples.real, samples.imag, first)
-        np.subtract(samples.real, samples.imag, second)
-        return fft.rfft(ring)[..., :-1] * self._harmonic_scale
+        half = self.angle_count // 2
+        ring = numpy_for(samples).empty((*samples.shape[:-1], self.angle_count), np.float32)
+        np.add(samples.real, samples.imag, out=ring[..., :half])
+        np.subtract(samples.real, samples.imag, out=ring[..., half:])
+        return fft_for(ring).rfft(ring)[..., :half] * beside(self._harmonic_scale, ring)
 
     def harmonics_to_samples(self, harmonics: np.ndarray) -> np.ndarray:
         """Harmonics -> samples, with any leading axes."""
-        ring = fft.irfft(harmonics * (0.5 / self._harmonic_scale), self.angle_count)
-        first, second = np.split(ring, 2, axis=-1)
-        samples = np.empty(first.shape, np.complex64)
-        np.add(first, second, samples.real)
-        np.subtract(first, second, samples.imag)
+        half, empty = self.angle_count // 2, numpy_for(harmonics).empty
+        series = empty((*harmonics.shape[:-1], half + 1), np.complex64)
+        np.multiply(harmonics, beside(self._series_scale, series), out=series[..., :half])
+        series[..., half] = 0
+        ring, samples = fft_for(series).irfft(series), empty(harmonics.shape, np.complex64)
+        np.add(ring[..., :half], ring[..., half:], out=samples.real)
+        np.subtract(ring[..., :half], ring[..., half:], out=samples.imag)
         return samples
 
     def images_to_harmonics(self, images: np.ndarray) -> np.ndarray:
@@ -112,10 +126,10 @@ class Rings:
 
     def shift_phases(self, shifts_px: np.ndarray) -> np.ndarray:
         """(n, 2) as (x, y) -> factors on samples that move an image's content by that much."""
-        x, y = np.asarray(shifts_px, np.float32).T[:, :, None, None]
-        return unit_phases(np.float32(-2 * np.pi) * (x * self.kx + y * self.ky))
+        radians = shifts_px.astype(np.float32) @ beside(self._radians_per_px, shifts_px)
+        return unit_phases(radians).reshape(-1, *self.kx.shape)
 
     def rotation_phases(self, psi_deg: np.ndarray) -> np.ndarray:
         """(n,) -> factors on harmonics that turn a reference by RELION's psi: +x towards -y."""
-        orders = np.arange(self.angle_count // 2, dtype=np.float32)
-        return unit_phases(np.radians(psi_deg, dtype=np.float32)[:, None, None] * orders)
+        orders = numpy_for(psi_deg).arange(self.angle_count // 2, dtype=np.float32)
+        return unit_phases(np.radians(psi_deg.astype(np.float32))[:, None, None] * orders)

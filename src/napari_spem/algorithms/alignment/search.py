@@ -7,10 +7,11 @@ from scipy import sparse
 
 from napari_spem.algorithms.alignment.correlator import Correlator, peak_angles
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.device import beside, device_of, numpy_for, to_host
+from napari_spem.algorithms.parallel import in_batches, parallel_map
 
 _CELLS_PER_TASK = 96
-_TERMS_PER_SUM = 256
+_TERMS_PER_SUM = 128
 
 
 @dataclass(frozen=True)
@@ -49,18 +50,18 @@ class Search:
     """
 
     def __init__(self, rings: Rings, references: np.ndarray, shifts_px: np.ndarray) -> None:
+        """It computes on the device where `references` lie."""
         self._rings, self._shifts_px, self._count = rings, shifts_px, len(references)
-        self._unshift = rings.shift_phases(shifts_px)
-        samples, cells = (
-            rings.harmonics_to_samples(references),
-            np.arange(len(references) * len(shifts_px)),
-        )
+        self._batch = device_of(references).batch
+        self._unshift = rings.shift_phases(beside(shifts_px, references))
+        shift = self._unshift.conj()
 
-        def shifted(task: np.ndarray) -> np.ndarray:
-            reference, shift = np.divmod(task, len(shifts_px))
-            return rings.samples_to_harmonics(samples[reference] * self._unshift[shift].conj())
+        def shifted(samples: np.ndarray) -> np.ndarray:
+            moved = (samples[:, None] * shift).reshape(-1, *shift.shape[1:])
+            return rings.samples_to_harmonics(moved)
 
-        tasks = np.array_split(cells, -(-len(cells) // _CELLS_PER_TASK))
+        per_task = -(-_CELLS_PER_TASK * self._batch // len(shifts_px))
+        tasks = in_batches(rings.harmonics_to_samples(references), per_task)
         self._correlator = Correlator(rings, np.concatenate(list(parallel_map(shifted, tasks))))
 
     def expect(
@@ -76,46 +77,45 @@ class Search:
         The log priors are (n, references) or (references,), and (shifts,). For a likelihood, divide
         the images by the noise variance, and take half of each reference's squared length, in the
         same units, from its prior. With `best_only`, the best pose takes all the weight.
+        `harmonics` lie on the search's device, and all else in memory.
         """
         count, shifts = len(harmonics), len(self._shifts_px)
-        reference_prior = np.broadcast_to(reference_prior, (count, self._count))
-        cells, scores = self._best_cells(
-            harmonics, reference_prior, shift_prior, 1 if best_only else kept_cells
-        )
+        prior = beside(reference_prior[..., None], harmonics) + beside(shift_prior, harmonics)
+        prior = prior.reshape(-1, self._count * shifts).astype(np.float32, copy=False)
+        cells, scores = self._best_cells(harmonics, prior, 1 if best_only else kept_cells)
         top = scores.max((1, 2))
         # The floor keeps the weights clear of subnormal numbers, which are slow.
         weights = np.exp(np.maximum(scores - top[:, None, None], -30))
         total = weights.sum((1, 2))
-        weights /= total[:, None, None]
-        poses = self._best_poses(cells, scores, top + np.log(total))
+        poses = self._best_poses(cells, scores, to_host(top + np.log(total)))
         if best_only:
-            unturn, shares = (
-                self._rings.rotation_phases(-poses.psi_deg),
-                np.ones((count, 1), np.float32),
-            )
+            unturn = self._rings.rotation_phases(beside(-poses.psi_deg, harmonics))
+            shares = np.ones((count, 1), np.float32)
         else:
-            unturn = (weights @ self._correlator.to_angles).view(np.complex64).conj()
-            shares = weights.sum(2)
+            weights /= total[:, None, None]
+            turn = weights.reshape(cells.size, -1) @ self._correlator.to_angles
+            unturn = turn.view(np.complex64).conj().reshape(*cells.shape, -1)
+            shares = to_host(weights.sum(2))
         memberships = np.zeros((count, self._count), np.float32)
         np.add.at(memberships, (np.arange(count)[:, None], cells // shifts), shares)
         squared_shift = float((shares * (self._shifts_px**2).sum(1)[cells % shifts]).sum())
-        return Expectation(
-            self._sum(harmonics, cells, unturn, shares), memberships, squared_shift, poses
-        )
+        sums = self._sum(harmonics, cells, unturn, shares)
+        return Expectation(to_host(sums), memberships, squared_shift, poses)
 
     def _best_cells(
-        self, harmonics: np.ndarray, reference_prior: np.ndarray, shift_prior: np.ndarray, kept: int
+        self, harmonics: np.ndarray, prior: np.ndarray, kept: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(n, kept) cells, and their (n, kept, angles) scores with the priors."""
-        prior = (reference_prior[:, :, None] + shift_prior).reshape(len(harmonics), -1)
-        kept = min(kept, prior.shape[1])
-        cells = np.argpartition(self._correlator.peaks(harmonics) + prior, -kept)[:, -kept:]
+        """(n, kept) cells in memory, and their (n, kept, angles) scores with the prior."""
+        peaks = self._correlator.peaks(harmonics)
+        peaks += prior
+        cells = highest(peaks, kept)
         scores = self._correlator.curves(harmonics, cells)
-        return cells, scores + np.take_along_axis(prior, cells, 1)[:, :, None].astype(np.float32)
+        scores += np.take_along_axis(np.broadcast_to(prior, peaks.shape), cells, 1)[:, :, None]
+        return to_host(cells), scores
 
     def _best_poses(self, cells: np.ndarray, scores: np.ndarray, likelihood: np.ndarray) -> Matches:
-        images, rank = np.arange(len(cells)), scores.max(2).argmax(1)
-        psi_deg = peak_angles(scores[images, rank])
+        images, rank = np.arange(len(cells)), to_host(scores.max(2).argmax(1))
+        psi_deg = peak_angles(to_host(scores[images, rank]))
         reference, shift = np.divmod(cells[images, rank], len(self._shifts_px))
         return Matches(
             reference, psi_deg, to_image_frame(self._shifts_px[shift], psi_deg), likelihood
@@ -124,22 +124,36 @@ class Search:
     def _sum(
         self, harmonics: np.ndarray, cells: np.ndarray, unturn: np.ndarray, shares: np.ndarray
     ) -> np.ndarray:
-        """Turn each image back and add it to its cells; then shift each cell back, once."""
+        """Turn each image back and add it to its cells; then shift each such cell back, once."""
         image, rank = np.nonzero(shares > 1e-3)
-        sums = np.zeros((len(self._correlator.references), 2 * harmonics[0].size), np.float32)
-        order = np.argsort(cells[image, rank], kind="stable")
-        for part in np.array_split(order, len(order) // _TERMS_PER_SUM + 1):
-            turned = harmonics[image[part]] * unturn[image[part], rank[part], None]
-            used, target = np.unique(cells[image[part], rank[part]], return_inverse=True)
-            adder = sparse.csr_array(
-                (np.ones(len(part), np.float32), (target, np.arange(len(part))))
-            )
-            sums[used] += adder @ turned.reshape(len(part), -1).view(np.float32)
-        by_cell = sums.view(np.complex64).reshape(self._count, -1, *harmonics.shape[1:])
-        rings = self._rings
-        return rings.samples_to_harmonics(
-            (rings.harmonics_to_samples(by_cell) * self._unshift).sum(1)
-        )
+        sums = numpy_for(harmonics).zeros((self._count, *harmonics.shape[1:]), np.complex64)
+        by_cell = np.argsort(cells[image, rank], kind="stable")
+        for terms in in_batches(by_cell, _TERMS_PER_SUM * self._batch):
+            turned = harmonics[image[terms]]
+            turned *= unturn[image[terms], rank[terms]][:, None]
+            used, cell = np.unique(cells[image[terms], rank[terms]], return_inverse=True)
+            reference, shift = np.divmod(used, len(self._shifts_px))
+            centred = self._rings.harmonics_to_samples(sum_rows(turned, cell, len(used)))
+            centred *= self._unshift[shift]
+            first, stop = int(reference[0]), int(reference[-1]) + 1
+            sums[first:stop] += sum_rows(centred, reference - first, stop - first)
+        return self._rings.samples_to_harmonics(sums)
+
+
+def highest(scores: np.ndarray, kept: int) -> np.ndarray:
+    """The indices of at most `kept` of the highest along the last axis, in no order."""
+    if kept == 1:
+        return scores.argmax(-1)[..., None]
+    kept = min(kept, scores.shape[-1])
+    return np.argpartition(scores, -kept)[..., -kept:]
+
+
+def sum_rows(rows: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """(count, ...) sums of the (n, ...) float32 or complex64 `rows` that have each label."""
+    ones, starts = np.ones(len(labels), np.float32), np.arange(len(labels) + 1)
+    members = beside(sparse.csc_array((ones, labels, starts), shape=(count, len(labels))), rows)
+    sums = members @ rows.reshape(len(labels), -1).view(np.float32)
+    return numpy_for(rows).ascontiguousarray(sums).view(rows.dtype).reshape(count, *rows.shape[1:])
 
 
 def to_image_frame(offsets_xy: np.ndarray, psi_deg: np.ndarray) -> np.ndarray:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_spem.algorithms.device import CPU, Device, numpy_for
+
 _PIXELS_PER_BLOCK = 2**18
 
 
 def no_ctf(indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
-    return np.ones((len(indices), *kx.shape), np.float32)
+    return numpy_for(kx).ones((len(indices), *kx.shape), np.float32)
 
 
 @dataclass(frozen=True)
@@ -17,14 +19,16 @@ class ParticleSource:
     """Images that are read a block at a time, so a stack need not fit in memory."""
 
     read: Callable[[np.ndarray], np.ndarray]  # indices -> (n, box, box), zero at the edge
-    # (indices, 2D kx and ky in cycles per pixel) -> (n, *kx.shape)
+    # (indices, 2D kx and ky in cycles per pixel) -> (n, *kx.shape), where kx lies
     transfer: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     count: int
     box_px: int
     diameter_px: float
+    device: Device = CPU  # that searches them
 
-    def blocks(self, indices: np.ndarray) -> list[np.ndarray]:
-        size = max(4, _PIXELS_PER_BLOCK // self.box_px**2)
+    def blocks(self, indices: np.ndarray, batch: int = 1) -> list[np.ndarray]:
+        """Each fits a core's cache `batch` times over."""
+        size = batch * max(4, _PIXELS_PER_BLOCK // self.box_px**2)
         return [indices[start : start + size] for start in range(0, len(indices), size)]
 
     def sample(self, count: int) -> np.ndarray:

@@ -26,7 +26,8 @@ def upper_half(frame: Frame, unposed: np.ndarray, seen: Observations) -> np.ndar
         unposed.sum(0) / (seen.weights.sum(0)[:, None] + 1e-20)
     )
     scale = gaussian_transfer(frame.rings.frequencies, 0.8) * np.sqrt(frame.noise)
-    images = frame.rings.harmonics_to_images(residuals * scale.astype(np.float32)[:, None])
+    residuals *= scale.astype(np.float32)[:, None]
+    images = frame.device.run(frame.rings.harmonics_to_images, residuals)
     flat = (images * frame.mask).reshape(len(images), -1)
     some = flat[:_MOST_MEMBERS]
     along = flat @ (np.linalg.eigh(some @ some.T)[1][:, -1] @ some)

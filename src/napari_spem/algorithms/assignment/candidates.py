@@ -55,9 +55,3 @@ class Limits:
             return np.ones(matrices.shape[:2], bool)
         traces = np.einsum("nmij,nij->nm", matrices, self.centres.matrices)
         return traces >= 1 + 2 * np.cos(np.radians(self.angle_deg)) - 1e-5
-
-
-def highest(scores: np.ndarray, kept: int) -> np.ndarray:
-    """Indices along the last axis, in no order."""
-    kept = min(kept, scores.shape[-1])
-    return np.argpartition(scores, -kept)[..., -kept:]

@@ -12,7 +12,6 @@ from napari_spem.algorithms.fourier import unit_phases
 from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.reconstruction.disc import Disc
 from napari_spem.algorithms.reconstruction.projector import Projector
-from napari_spem.algorithms.reconstruction.sections import Block, Sections
 
 _NOISE_SAMPLE = 600
 _SAMPLES_PER_BATCH = 12_000  # their slopes stay in the cache
@@ -29,23 +28,22 @@ class Climb:
     kept: int
 
 
+@dataclass(frozen=True)
+class _Whitened:
+    values: np.ndarray  # (n, samples)
+    transfer: np.ndarray
+
+
 class ContinuousSearch:
     """Maximises the correlation over three angles and two shifts, with noise whitened."""
 
     def __init__(self, source: ParticleSource) -> None:
-        self._source, disc = source, Disc(source.box_px)
-        unposed = Poses(np.zeros((source.count, 0)), np.zeros((source.count, 2), np.float32))
-        sections, sample = Sections(source, unposed, disc), source.sample(_NOISE_SAMPLE)
-
-        def power(indices: np.ndarray) -> np.ndarray:
-            return (np.abs(_at_unit_variance(sections.read(indices).values)) ** 2).sum(0)
-
-        noise = disc.shell_means(
-            np.sum(list(parallel_map(power, source.blocks(sample))), 0) / len(sample)
-        )
+        self._source, self._disc = source, Disc(source.box_px)
+        sample = source.sample(_NOISE_SAMPLE)
+        powers = parallel_map(lambda it: (abs(self._read(it)) ** 2).sum(0), source.blocks(sample))
+        noise = self._disc.shell_means(np.sum(list(powers), 0) / len(sample))
         self._whitening = np.sqrt(2 / np.maximum(noise, 1e-3 * noise.max())).astype(np.float32)
         self._whitening[0] = 0  # the mean says nothing of the pose
-        self._sections = sections
 
     def climb(
         self,
@@ -56,18 +54,25 @@ class ContinuousSearch:
         limits: Limits,
     ) -> Candidates:
         """From each of the (n, starts) poses of those particles."""
-        disc, block = self._sections.disc, self._sections.read(indices)
+        disc = self._disc
         count = disc.count_below(max(climb.radius for climb in climbs))
         whitening = self._whitening[disc.shells[:count]]
-        values = _at_unit_variance(block.values)[:, :count] * whitening
-        block = Block(block.matrices, values, block.transfer[:, :count] * whitening)
+        transfer = self._source.transfer(indices, *disc.frequencies[..., :count])[:, 0]
+        block = _Whitened(self._read(indices)[:, :count] * whitening, transfer * whitening)
         for climb in climbs:
             found = self._climb(projector, block, poses, climb, limits).best(climb.kept)
             poses = found.poses
         return found
 
+    def _read(self, indices: np.ndarray) -> np.ndarray:
+        """(n, samples) of the whole disc, each image at unit variance."""
+        images = self._source.read(indices)
+        values = self._disc.images_to_samples(images, np.zeros((1, 2)))
+        parts = values.view(np.float32)
+        return values / np.sqrt(np.einsum("ns,ns->n", parts, parts) / values.shape[1])[:, None]
+
     def _climb(
-        self, projector: Projector, block: Block, start: Poses, climb: Climb, limits: Limits
+        self, projector: Projector, block: _Whitened, start: Poses, climb: Climb, limits: Limits
     ) -> Candidates:
         best = Poses(start.matrices.astype(np.float32), start.origins_px.astype(np.float32))
         scores, steps = self._evaluate(projector, block, best, climb.radius)
@@ -83,10 +88,10 @@ class ContinuousSearch:
         return Candidates(best, scores)
 
     def _evaluate(
-        self, projector: Projector, block: Block, poses: Poses, radius: float
+        self, projector: Projector, block: _Whitened, poses: Poses, radius: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """(n, m) scores, and (n, m, 5) steps: a turn of the map in radians, then a shift."""
-        shape, box, disc = poses.matrices.shape[:2], self._source.box_px, self._sections.disc
+        shape, box, disc = poses.matrices.shape[:2], self._source.box_px, self._disc
         k = disc.k[: disc.count_below(radius)]
         matrices, origins = poses.matrices.reshape(-1, 3, 3), poses.origins_px.reshape(-1, 2)
         rows, size = np.repeat(np.arange(shape[0]), shape[1]), -(-_SAMPLES_PER_BATCH // len(k))
@@ -114,8 +119,3 @@ class ContinuousSearch:
         reach_px = np.linalg.norm(steps * ([self._source.diameter_px / 2] * 3 + [1, 1]), axis=1)
         steps /= np.maximum(1, reach_px / (_LONGEST_STEP * box / radius))[:, None]
         return scores.reshape(shape), steps.astype(np.float32).reshape(*shape, 5)
-
-
-def _at_unit_variance(values: np.ndarray) -> np.ndarray:
-    parts = values.view(np.float32)
-    return values / np.sqrt(np.einsum("ns,ns->n", parts, parts) / values.shape[1])[:, None]

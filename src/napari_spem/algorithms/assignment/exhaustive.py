@@ -1,24 +1,32 @@
 """Searches of every direction, in-plane angle and shift on a coarse grid (eq. 31)."""
 
+from functools import partial
+
 import numpy as np
 
 from napari_spem.algorithms.alignment.correlator import Correlator, peak_angles
-from napari_spem.algorithms.alignment.observations import Observations
-from napari_spem.algorithms.assignment.candidates import Candidates, highest
+from napari_spem.algorithms.alignment.observations import Frame, Observations
+from napari_spem.algorithms.alignment.search import highest
+from napari_spem.algorithms.assignment.candidates import Candidates
 from napari_spem.algorithms.assignment.directions import with_psi
 from napari_spem.algorithms.assignment.spaces import ProjectionSpace
 from napari_spem.algorithms.conventions import Poses
+from napari_spem.algorithms.device import Device, beside, numpy_for
+from napari_spem.algorithms.parallel import in_batches
 
+_SAMPLES_PER_BATCH = 2**17  # of shifted images, which then stay in the cache
 _SURVIVORS = (0.5, 0.15)  # of the poses, after each level of a coarse-to-fine search
 
 
 def shifted_copies(
-    space: ProjectionSpace, seen: Observations, origins_px: np.ndarray
+    frame: Frame, samples: np.ndarray, centres_px: np.ndarray, shifts_px: np.ndarray
 ) -> np.ndarray:
-    """Samples (n, shifts, ...), centred for each of (n, shifts, 2) origins in source pixels."""
-    frame = space.frame
-    phases = frame.rings.shift_phases(origins_px.reshape(-1, 2) / frame.scale)
-    return seen.samples[:, None] * phases.reshape(*origins_px.shape[:2], *phases.shape[1:])
+    """Samples (n, shifts, ...), centred for (n, 2) origins plus (shifts, 2), in source pixels."""
+    own, shared = (
+        frame.rings.shift_phases(beside(px / frame.scale, samples))
+        for px in (centres_px, shifts_px)
+    )
+    return (samples * own)[:, None] * shared
 
 
 def lengths(weights: np.ndarray, power: np.ndarray) -> np.ndarray:
@@ -32,26 +40,52 @@ class ViewLibrary:
     The 2D engine aligns each image to all of them.
     """
 
-    def __init__(self, space: ProjectionSpace, views_deg: np.ndarray, step_deg: float) -> None:
-        self._space, self._views_deg, rings = space, views_deg, space.frame.rings
+    def __init__(self, space: ProjectionSpace, views_deg: np.ndarray, device: Device) -> None:
+        self._frame, self._views_deg, self._device = space.frame, views_deg, device
         samples = space.sections(with_psi(views_deg, np.zeros(len(views_deg))))
-        self._power = space.ring_power(samples)
-        self._correlator = Correlator(rings, rings.samples_to_harmonics(samples))
+        self._power, rings = space.ring_power(samples), space.frame.rings
+        self._correlator = device.run(
+            lambda samples: Correlator(rings, rings.samples_to_harmonics(samples)), samples
+        )
 
-    def search(self, seen: Observations, origins_px: np.ndarray, kept: int) -> Candidates:
-        """The best pose in each of the `kept` best views, over (n, shifts, 2) origins."""
-        count, shifts = origins_px.shape[:2]
-        copies = shifted_copies(self._space, seen, origins_px)
-        harmonics = self._space.frame.rings.samples_to_harmonics(copies)
-        peaks = self._correlator.peaks(harmonics.reshape(-1, *copies.shape[2:]))
-        peaks, images = peaks.reshape(count, shifts, -1), np.arange(count)[:, None]
-        scores = peaks.max(1) / lengths(seen.weights, self._power)
-        views = highest(scores, kept)
-        shift = peaks[images, :, views].argmax(2)
-        chosen = harmonics[images, shift].reshape(-1, *copies.shape[2:])
-        psi_deg = peak_angles(self._correlator.curves(chosen, views.reshape(-1, 1))[:, 0])
-        matrices = with_psi(self._views_deg[views.ravel()], psi_deg).reshape(count, -1, 3, 3)
-        return Candidates(Poses(matrices, origins_px[images, shift]), scores[images, views])
+    def search(
+        self, seen: Observations, centres_px: np.ndarray, shifts_px: np.ndarray, kept: int
+    ) -> Candidates:
+        """The best pose in each of the `kept` best views, over (n, 2) origins plus (shifts, 2)."""
+        room = _SAMPLES_PER_BATCH * self._device.batch**2  # as a tile of the correlator grows
+        size = -(-room // (len(shifts_px) * seen.samples[0].size))
+        parts = [
+            self._device.run(
+                partial(self._match, centres_px[rows], shifts_px, kept),
+                seen.samples[rows],
+                lengths(seen.weights[rows], self._power),
+            )
+            for rows in in_batches(np.arange(len(centres_px)), size)
+        ]
+        views, shifts, curves, scores = map(np.concatenate, zip(*parts, strict=True))
+        matrices = with_psi(self._views_deg[views.ravel()], peak_angles(curves))
+        poses = Poses(matrices.reshape(*views.shape, 3, 3), centres_px[:, None] + shifts_px[shifts])
+        return Candidates(poses, scores)
+
+    def _match(
+        self,
+        centres_px: np.ndarray,
+        shifts_px: np.ndarray,
+        kept: int,
+        samples: np.ndarray,
+        view_lengths: np.ndarray,
+    ) -> tuple[np.ndarray, ...]:
+        """(n, kept) views and their shifts, (n * kept, angles) curves, and (n, kept) scores."""
+        copies = shifted_copies(self._frame, samples, centres_px, shifts_px)
+        harmonics = self._frame.rings.samples_to_harmonics(copies)
+        peaks = self._correlator.peaks(harmonics.reshape(-1, *samples.shape[1:]))
+        peaks = peaks.reshape(*copies.shape[:2], -1)
+        scores = peaks.max(1) / view_lengths
+        views, images = highest(scores, kept), numpy_for(samples).arange(len(samples))[:, None]
+        shifts = np.take_along_axis(peaks, views[:, None], 2).argmax(1)
+        chosen = harmonics[images, shifts].reshape(-1, *samples.shape[1:])
+        curves = self._correlator.curves(chosen, views.reshape(-1, 1))[:, 0]
+        return views, shifts, curves, scores[images, views]
 
 
 class PoseLibrary:
@@ -69,12 +103,14 @@ class PoseLibrary:
         self._cuts = [end for end, _ in space.levels[:-1]]
         self._features = [part.copy() for part in np.split(features, self._cuts, 1)]
 
-    def search(self, seen: Observations, origins_px: np.ndarray, kept: int) -> Candidates:
-        """The `kept` best poses, over (n, shifts, 2) origins."""
-        copies = shifted_copies(self._space, seen, origins_px)
+    def search(
+        self, seen: Observations, centres_px: np.ndarray, shifts_px: np.ndarray, kept: int
+    ) -> Candidates:
+        """The `kept` best poses, over (n, 2) origins plus (shifts, 2)."""
+        copies = shifted_copies(self._space.frame, seen.samples, centres_px, shifts_px)
         found = [self._match(*each, kept) for each in zip(copies, seen.weights, strict=True)]
         poses, shifts, scores = map(np.array, zip(*found, strict=True))
-        origins = np.take_along_axis(origins_px, shifts[:, :, None], 1)
+        origins = centres_px[:, None] + shifts_px[shifts]
         return Candidates(Poses(self._matrices[poses], origins), scores)
 
     def _match(self, copies: np.ndarray, weights: np.ndarray, kept: int) -> tuple[np.ndarray, ...]:

@@ -1,9 +1,8 @@
 """A coarse search of every allowed pose, then a fine one round the best few."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -18,8 +17,9 @@ from napari_spem.algorithms.assignment.nearby import search_nearby
 from napari_spem.algorithms.assignment.sampling import Sampling
 from napari_spem.algorithms.assignment.spaces import ProjectionSpace, RadonSpace, WaveletSpace
 from napari_spem.algorithms.conventions import Poses
+from napari_spem.algorithms.device import CPU
 from napari_spem.algorithms.once import Once
-from napari_spem.algorithms.parallel import parallel_map, spread
+from napari_spem.algorithms.parallel import in_tasks, parallel_map
 from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.reconstruction.projector import Projector
 
@@ -47,7 +47,9 @@ class Matcher:
     """What stays the same as the map changes: the particles' noise at each scale."""
 
     def __init__(self, source: ParticleSource, group: np.ndarray) -> None:
-        self.source, self._group, self._once = source, group, Once()
+        self._device, self._group, self._once = source.device, group, Once()
+        # Only the search of every view repays the way to a GPU and back.
+        self.source = replace(source, device=CPU)
 
     def sampling(self, cycles: float) -> Sampling:
         return self._once.get(cycles, lambda: Sampling(self.source, cycles, self._group))
@@ -62,8 +64,12 @@ class Matcher:
         """Every pose within the limits, on the grid that suits `cycles` across the particle."""
         sampling = self.sampling(cycles)
         space = _SPACES.get(method, ProjectionSpace)(sampling.frame, projector)
-        kind: Any = PoseLibrary if method in _SPACES else ViewLibrary
-        once, build = Once(), partial(kind, space, sampling.views_deg, sampling.step_deg)
+        once = Once()  # a search near given angles needs no library
+
+        def library() -> PoseLibrary | ViewLibrary:
+            if method in _SPACES:
+                return PoseLibrary(space, sampling.views_deg, sampling.step_deg)
+            return ViewLibrary(space, sampling.views_deg, self._device)
 
         def search(indices: np.ndarray, limits: Limits) -> Candidates:
             seen, present = sampling.frame.observe(indices), limits.centres
@@ -73,10 +79,11 @@ class Matcher:
                 found = search_nearby(space, seen, present[:, None], turns, shifts, limits)
                 return found.joined(present)
             if guess and limits.shift_px > 1.2 * guess.error_px:
-                centres = guess.origins_px(indices, limits)
+                centres = limits.clip_origins(guess.origins_px(indices, limits)[:, None])[:, 0]
                 shifts = sampling.shifts_px(max(guess.error_px, 1.1 * sampling.step_px))
-            origins = limits.clip_origins(centres[:, None] + shifts)
-            return once.get("library", build).search(seen, origins, STARTS).best(STARTS)
+            found = once.get("library", library).search(seen, centres, shifts, STARTS)
+            allowed = Poses(found.poses.matrices, limits.clip_origins(found.poses.origins_px))
+            return Candidates(allowed, found.scores).best(STARTS)
 
         return search
 
@@ -124,9 +131,8 @@ class Matcher:
     ) -> Candidates:
         """The best pose of each of those particles. `limits` are those of all the particles."""
         size = min(_PARTICLES_PER_TASK, len(self.source.blocks(indices)[0]))
-        # An even number, so that two cores finish together.
-        tasks = np.array_split(indices, min(2 * -(-len(indices) // (2 * size)), len(indices)))
-        each = spread if len(indices) >= _WORTH_SENDING else parallel_map
+        tasks = in_tasks(indices, size)
+        each = self._device.spread if len(indices) >= _WORTH_SENDING else parallel_map
         best: list[Candidates] = []
         for found in each(lambda task: stage(task, limits[task]), tasks):
             progress(len(best), len(tasks))

@@ -7,6 +7,7 @@ from napari_spem.algorithms.assignment.candidates import Candidates, Limits
 from napari_spem.algorithms.assignment.exhaustive import lengths, shifted_copies
 from napari_spem.algorithms.assignment.spaces import ProjectionSpace
 from napari_spem.algorithms.conventions import Poses
+from napari_spem.algorithms.parallel import in_batches
 
 _POSES_PER_BATCH = 200
 
@@ -25,14 +26,13 @@ def search_nearby(
     flat = Poses(poses.matrices.reshape(-1, 3, 3), poses.origins_px.reshape(-1, 2))
     matrices, origins = np.empty_like(flat.matrices), np.empty_like(flat.origins_px)
     scores = np.empty(len(rows))
-    for batch in np.array_split(
-        np.arange(len(rows)), min(len(rows), -(-len(rows) * len(turns) // _POSES_PER_BATCH))
-    ):
+    for batch in in_batches(np.arange(len(rows)), -(-_POSES_PER_BATCH // len(turns))):
         own, bounds, each = seen[rows[batch]], limits[rows[batch]], np.arange(len(batch))
         turned = turns @ flat.matrices[batch, None]
         moved = flat.origins_px[batch, None] + shifts_px
-        copies = shifted_copies(space, own, moved).reshape(-1, *own.samples.shape[1:])
-        images = space.of_images(copies).reshape(len(batch), len(shifts_px), -1)
+        copies = shifted_copies(space.frame, own.samples, flat.origins_px[batch], shifts_px)
+        images = space.of_images(copies.reshape(-1, *copies.shape[2:]))
+        images = images.reshape(len(batch), len(shifts_px), -1)
         features, power = (
             part.reshape(len(batch), len(turns), -1)
             for part in space.of_poses(turned.reshape(-1, 3, 3))

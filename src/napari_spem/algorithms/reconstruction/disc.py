@@ -19,6 +19,7 @@ class Disc:
         # Round each ring in turn, so that samples which follow each other touch nearby cells.
         self._index = kept[np.lexsort([np.arctan2(ky, kx)[kept], radii[kept].astype(int)])]
         self.k = np.stack([kx[self._index], ky[self._index]], 1)  # (samples, 2)
+        self.frequencies = self.k.T[:, None] / np.float32(box_px)  # (2, 1, samples) per pixel
         self.radii = radii[self._index]
         self.shells = self.radii.round().astype(int)
 

@@ -33,9 +33,9 @@ class Sections:
     change: Callable[[Block], Block] | None = None  # applied to each block as it is read
 
     def read(self, indices: np.ndarray) -> Block:
-        poses, k = self.poses[indices], self.disc.k.T[:, None] / np.float32(self.source.box_px)
+        poses = self.poses[indices]
         values = self.disc.images_to_samples(self.source.read(indices), poses.origins_px)
-        transfer = self.source.transfer(indices, *k)[:, 0]
+        transfer = self.source.transfer(indices, *self.disc.frequencies)[:, 0]
         block = Block(poses.matrices, values, transfer)
         return self.change(block) if self.change else block
 
