@@ -8,6 +8,7 @@ from napari_spem.algorithms.denoise import linear, wavelet
 from napari_spem.algorithms.denoise.diffusion import perona_malik
 from napari_spem.algorithms.denoise.variances import split_variances
 from napari_spem.algorithms.fourier import fourier_resize
+from napari_spem.algorithms.resampling import usual_range
 
 IMAGE = np.random.default_rng(0).standard_normal((32, 48), np.float32)
 MIRRORED = np.pad(IMAGE, [(0, 32), (0, 48)], "symmetric").astype(float)
@@ -23,11 +24,13 @@ def test_the_filter_is_shrinkage_of_the_stationary_wavelet_transform(name):
     ]
     expected = pywt.iswt2([gains[3] * approximation, *shrunk], name)[:32, :48] + IMAGE.mean()
 
-    cosines = linear.to_cosines(IMAGE[None].copy())
+    cosines = linear.to_cosines(IMAGE[None], usual := usual_range(IMAGE))
     shares, variances, _ = wavelet.scale_powers(cosines, name)
     wavelet.shrink(cosines, gains, name)
 
-    assert linear.from_cosines(cosines)[0] == pytest.approx(expected, abs=1e-5)
+    assert linear.from_cosines(cosines, usual, IMAGE.shape[1])[0] == pytest.approx(
+        expected, abs=1e-5
+    )
     assert variances[:3] == pytest.approx(
         [np.mean(np.square(bands)) for bands in details[::-1]], rel=0.15
     )

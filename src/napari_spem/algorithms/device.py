@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-from napari_spem.algorithms.parallel import one_core_pool, parallel_map, spread
+from napari_spem.algorithms.parallel import new_pool, parallel_map, spread
 from napari_spem.errors import InputError
 
 Item = TypeVar("Item")
@@ -100,4 +100,4 @@ def _on_gpu(array: Any) -> bool:
 @cache
 def _gpu_thread() -> ThreadPoolExecutor:
     """One for good, because CuPy makes its cuBLAS handles and FFT plans anew in each thread."""
-    return one_core_pool(1)
+    return new_pool(1)

@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -45,20 +45,9 @@ def limit_threads(count: int | None) -> Iterator[None]:
         _thread_limit.reset(token)
 
 
-def one_core_pool(threads: int) -> ThreadPoolExecutor:
-    """A pool whose tasks each keep to one core."""
-    return ThreadPoolExecutor(threads, initializer=_thread_limit.set, initargs=(1,))
-
-
-@contextmanager
-def thread_pool() -> Iterator[ThreadPoolExecutor]:
-    """A thread for each core. Leaving it drops the tasks not yet started."""
-    pool = one_core_pool(thread_count())
-    with repeatable():
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
+def new_pool(threads: int, cores_each: int = 1) -> ThreadPoolExecutor:
+    """A pool whose tasks each keep to that many cores."""
+    return ThreadPoolExecutor(threads, initializer=_thread_limit.set, initargs=(cores_each,))
 
 
 @contextmanager
@@ -87,10 +76,11 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     """Results in order, from this machine's threads."""
     if thread_count() == 1:
         yield from map(function, items)
-        return
-    with thread_pool() as pool:
-        for future in _ahead(lambda item: pool.submit(function, item), items, thread_count()):
-            yield future.result()
+    elif isinstance(items, Sized) and len(items) == 1:
+        yield from map(repeatable()(function), items)
+    else:
+        with closing(_on_threads(function, items)) as futures:
+            yield from (future.result() for future in futures)
 
 
 def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -105,13 +95,27 @@ def spread_futures(
 ) -> Generator[Future[Result], None, None]:
     """`spread`, for a caller that goes on when an item fails."""
     if workers := _workers.get():
-        yield from _ahead(workers.submitter(function), items, workers.count)
-        return
-    with thread_pool() as pool:
-        yield from _ahead(lambda item: pool.submit(function, item), items, thread_count())
+        return _ahead(workers.submitter(function), items, workers.count)
+    return _on_threads(function, items)
 
 
-def _ahead(submit: Callable[[Item], Any], items: Iterable[Item], workers: int) -> Iterator[Any]:
+def _on_threads(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Future[Result], None, None]:
+    """Fewer items than cores share those out. Closing it drops the items not yet started."""
+    cores = thread_count()
+    threads = min(cores, len(items) or 1) if isinstance(items, Sized) else cores
+    pool = new_pool(threads, cores // threads)
+    with repeatable():
+        try:
+            yield from _ahead(lambda item: pool.submit(function, item), items, threads)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _ahead(
+    submit: Callable[[Item], Any], items: Iterable[Item], workers: int
+) -> Generator[Any, None, None]:
     """Futures in order. Only a few are started ahead, so memory does not grow with `items`."""
     running: deque[Any] = deque()
     for item in items:

@@ -63,6 +63,14 @@ def replace_bad_pixels(pixels: np.ndarray, usual: UsualRange) -> None:
         pixels[~((pixels >= usual.low) & (pixels <= usual.high))] = usual.median
 
 
+def about_median(pixels: np.ndarray, usual: UsualRange) -> np.ndarray:
+    """A float32 copy without bad pixels or its level, which would swamp the sums' precision."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        copy = np.subtract(pixels, np.float32(usual.median), dtype=np.float32)
+    replace_bad_pixels(copy, UsualRange(usual.low - usual.median, 0, usual.high - usual.median))
+    return copy
+
+
 def without_bad_pixels(image: np.ndarray) -> np.ndarray:
     """A float32 copy that is safe to filter."""
     copy = np.array(image, np.float32)

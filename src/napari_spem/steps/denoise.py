@@ -8,10 +8,9 @@ import pywt
 from pydantic import model_validator
 
 from napari_spem.algorithms.denoise import linear, wavelet
-from napari_spem.algorithms.denoise.diffusion import perona_malik
 from napari_spem.algorithms.denoise.variances import split_variances
 from napari_spem.algorithms.progress import Progress, silent
-from napari_spem.algorithms.resampling import UsualRange, replace_bad_pixels, usual_range
+from napari_spem.algorithms.resampling import UsualRange, about_median, usual_range
 from napari_spem.algorithms.statistics import robust_sigma, subsample
 from napari_spem.data import DerivedImages, Micrograph, Stack
 from napari_spem.errors import InputError
@@ -123,26 +122,31 @@ class Denoiser:
 
     def apply(self, images: np.ndarray, progress: Progress = silent) -> np.ndarray:
         """(n, h, w) -> float32 (n, h, w)."""
-        chosen, images = self.parameters, _centred(images, self.usual)
-        if chosen.method == "diffusion":
-            contrast = chosen.edge * float(np.sqrt(self.noise[0])) or 1.0
-            diffused = [perona_malik(image, chosen.steps, contrast, progress) for image in images]
-            return self._at_level(diffused[0][None] if len(diffused) == 1 else np.stack(diffused))
-        return self.apply_to_cosines(linear.to_cosines(images))
-
-    def apply_to_cosines(self, cosines: np.ndarray) -> np.ndarray:
         chosen = self.parameters
-        if self.pixel_size and chosen.method != "wavelet":
-            low = self.pixel_size / chosen.coarsest if chosen.method == "band-pass" else 0
-            linear.band_pass(cosines, low, self.pixel_size / chosen.resolution)
-        else:
-            gains = self.signal / np.maximum(self.signal + self.noise, 1e-300)
-            wavelet.shrink(cosines, gains, chosen.wavelet)
-        return self._at_level(linear.from_cosines(cosines))
+        if chosen.method == "wavelet":
+            return self.shrink(linear.to_cosines(images, self.usual))
+        if chosen.method == "diffusion":
+            return self._diffuse(images, progress)
+        assert self.pixel_size
+        low = self.pixel_size / chosen.coarsest if chosen.method == "band-pass" else 0
+        return linear.band_pass(images, self.usual, low, self.pixel_size / chosen.resolution)
 
-    def _at_level(self, images: np.ndarray) -> np.ndarray:
-        images += self.usual.median
-        return images
+    def shrink(self, cosines: np.ndarray) -> np.ndarray:
+        """The wavelet method, from the images' cosine transform, which is overwritten."""
+        gains = self.signal / np.maximum(self.signal + self.noise, 1e-300)
+        wavelet.shrink(cosines, gains, self.parameters.wavelet)
+        return linear.from_cosines(cosines, self.usual, cosines.shape[2])
+
+    def _diffuse(self, images: np.ndarray, progress: Progress) -> np.ndarray:
+        # Here, because the other methods would wait for numba longer than they work.
+        from napari_spem.algorithms.denoise.diffusion import perona_malik
+
+        contrast = self.parameters.edge * float(np.sqrt(self.noise[0])) or 1.0
+        result = about_median(images, self.usual)
+        for image in result:
+            diffused = perona_malik(image, self.parameters.steps, contrast, progress)
+            np.add(diffused, np.float32(self.usual.median), out=image)
+        return result
 
 
 def run(image: AnyImage, parameters: DenoiseParameters, progress: Progress = silent) -> AnyImage:
@@ -154,7 +158,7 @@ def run(image: AnyImage, parameters: DenoiseParameters, progress: Progress = sil
     elif cosines is None:
         pixels = denoiser.apply(np.asarray(image.pixels)[None], progress)[0]
     else:
-        pixels = denoiser.apply_to_cosines(cosines)[0]
+        pixels = denoiser.shrink(cosines)[0]
     return replace(image, pixels=pixels, pixel_size=denoiser.pixel_size)
 
 
@@ -205,18 +209,18 @@ def _survey(
     usual = usual_range(sample if len(sample) > 1 else sample[0])
     if parameters.method == "diffusion":
         rows = sample.reshape(-1, sample.shape[2])[:: max(1, sample.size // 2**16)]
-        steps = np.diff(_centred(rows, usual))
+        steps = np.diff(about_median(rows, usual))
         return Survey(usual, (robust_sigma(subsample(steps)) or float(steps.std())) ** 2 / 2), None
     if parameters.method != "wavelet":
         return Survey(usual), None
-    cosines = linear.to_cosines(_centred(sample, usual))
+    cosines = linear.to_cosines(sample, usual)
     return Survey(usual, 0, wavelet.scale_powers(cosines, parameters.wavelet)), cosines
 
 
 def power_spectrum(image: Micrograph | Stack) -> tuple[np.ndarray, np.ndarray]:
     """Frequencies in cycles per pixel, and the radial mean power at each."""
     sample = sample_images(image)
-    return linear.radial_power(linear.to_cosines(_centred(sample, usual_range(sample[0]))))
+    return linear.radial_power(linear.to_cosines(sample, usual_range(sample[0])))
 
 
 def sample_images(image: Micrograph | Stack) -> np.ndarray:
@@ -229,13 +233,3 @@ def sample_images(image: Micrograph | Stack) -> np.ndarray:
     if isinstance(image, Micrograph):
         return np.asarray(image.pixels)[None]
     return np.asarray(image.pixels[:: -(-len(image.pixels) * height * width // _SAMPLED_PIXELS)])
-
-
-def _centred(images: np.ndarray, usual: UsualRange) -> np.ndarray:
-    """A float32 copy without bad pixels or its level, which would swamp the sums' precision."""
-    # Rows of 4096 would all fall on the same cache lines when a transform runs down the columns.
-    copy = np.empty((*images.shape[:-1], images.shape[-1] + 16), np.float32)[..., :-16]
-    with np.errstate(invalid="ignore"):
-        np.subtract(images, np.float32(usual.median), out=copy)
-    replace_bad_pixels(copy, UsualRange(usual.low - usual.median, 0, usual.high - usual.median))
-    return copy

@@ -17,7 +17,7 @@ from napari_spem.steps.optics import (
     image_columns,
 )
 from napari_spem.steps.parameters import PixelSize, Polarity, Seed, known_pixel_size, option
-from napari_spem.steps.segment import check_picks_belong
+from napari_spem.steps.place import check_picks_belong
 from napari_spem.tables import split_optics
 
 LARGEST_STACK_BYTES = 4 * 2**30

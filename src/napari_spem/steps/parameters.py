@@ -41,7 +41,7 @@ Seed = Annotated[int, option("Seed", "The same seed gives the same result.", ge=
 
 
 class Parameters(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def checked(cls, **values: Any) -> Self:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from napari_spem.data import Picks
+from napari_spem.data import Micrograph, Picks
 from napari_spem.errors import InputError
 from napari_spem.steps.parameters import Parameters, option
 
@@ -47,3 +47,13 @@ def run(picks: Picks, parameters: PlaceParameters, shape: tuple[int, ...] | None
         x=x, y=y, axis_angle=parameters.turn(picks.table.axis_angle.to_numpy())
     )
     return Picks(table, picks.pixel_size and picks.pixel_size / parameters.scale)
+
+
+def check_picks_belong(micrograph: Micrograph, picks: Picks) -> None:
+    height, width = micrograph.pixels.shape
+    outside = ((picks.xy < -0.5) | (picks.xy > [width, height])).any(1)
+    if outside.sum() > len(picks) / 2:
+        raise InputError(
+            f"{micrograph.name}: {outside.sum()} of {len(picks)} picks lie outside its {width} × "
+            f"{height} pixels; they belong to another image or another binning"
+        )

@@ -18,6 +18,7 @@ from napari_spem.steps.parameters import (
     Seed,
     known_pixel_size,
 )
+from napari_spem.steps.place import check_picks_belong
 
 SMALLEST_DIAMETER_PX = 8
 FEWEST_DIAMETERS_ACROSS = 2
@@ -77,16 +78,6 @@ def run(micrograph: Micrograph, picks: Picks, parameters: SegmentParameters) -> 
     """The same picks at the same places, each with its ellipse and view."""
     check_picks_belong(micrograph, picks)
     return outline(prepare(micrograph, parameters), picks)
-
-
-def check_picks_belong(micrograph: Micrograph, picks: Picks) -> None:
-    height, width = micrograph.pixels.shape
-    outside = ((picks.xy < -0.5) | (picks.xy > [width, height])).any(1)
-    if outside.sum() > len(picks) / 2:
-        raise InputError(
-            f"{micrograph.name}: {outside.sum()} of {len(picks)} picks lie outside its {width} × "
-            f"{height} pixels; they belong to another image or another binning"
-        )
 
 
 def parameters_like(micrograph: Micrograph, picks: Picks) -> SegmentParameters | None:

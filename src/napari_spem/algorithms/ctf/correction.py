@@ -7,7 +7,7 @@ from scipy import fft
 
 from napari_spem.algorithms.ctf.model import Ctf, Value
 from napari_spem.algorithms.fourier import frequency_grid
-from napari_spem.algorithms.parallel import thread_count
+from napari_spem.algorithms.parallel import parallel_each, thread_count
 
 Correction = Literal["phase-flip", "wiener"]
 
@@ -25,11 +25,16 @@ def correct_ctf(
     means = spectra[..., 0, 0].copy()
     kx, ky = (k / np.asarray(pixel_size, np.float32) for k in frequency_grid(images.shape))
     rows = max(1, _STRIP_VALUES * spectra.shape[-2] // spectra.size)
-    for top in range(0, spectra.shape[-2], rows):
+
+    def filter_rows(top: int) -> None:
         transfer = ctf.evaluate(kx, ky[..., top : top + rows, :])
         if method == "wiener":
             spectra[..., top : top + rows, :] *= transfer * (1 + snr) / (snr * transfer**2 + 1)
         else:
             spectra[..., top : top + rows, :] *= np.copysign(np.float32(1), transfer)
+
+    parallel_each(filter_rows, range(0, spectra.shape[-2], rows))
     spectra[..., 0, 0] = means
-    return fft.irfft2(spectra, images.shape[-2:], overwrite_x=True, workers=thread_count())
+    # An axis at a time, because `irfft2` would copy the spectra.
+    spectra = fft.ifft(spectra, axis=-2, overwrite_x=True, workers=thread_count())
+    return fft.irfft(spectra, images.shape[-1], workers=thread_count())

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.algorithms.ctf.samples import flatten
@@ -19,7 +19,7 @@ def spectrum_beside_model(spectrum: Spectrum, ctf: Ctf, highest: float, size: in
     rows = np.interp(np.where(kx < 0, -ky, ky), spectrum.ky, np.arange(len(spectrum.ky)))
     columns = np.interp(np.abs(kx), spectrum.kx, np.arange(len(spectrum.kx)))
     smooth = blur(flatten(spectrum), max(0.8, highest / size / spectrum.step))
-    observed = ndimage.map_coordinates(smooth, [rows, columns], order=1)
+    observed = scipy.ndimage.map_coordinates(smooth, [rows, columns], order=1)
     low, high = np.percentile(observed[np.hypot(kx, ky) > 0.2 * highest], [1, 99])
     picture = np.clip((observed - low) / (high - low), 0, 1)
     model = replace(ctf, b_factor=0).evaluate(kx, ky) ** 2

@@ -1,9 +1,10 @@
 """A spectrum as a list of samples whose noise is the same everywhere."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from napari_spem.algorithms.ctf.spectrum import Spectrum
 from napari_spem.algorithms.statistics import robust_sigma
@@ -32,9 +33,8 @@ def flatten(spectrum: Spectrum) -> np.ndarray:
     level = np.log(np.maximum(mean, 1e-6 * mean.max() + 1e-30))
     # Weighing by the count keeps the steep peak at the origin from spreading outwards.
     sigma = 0.03 / spectrum.step
-    trend = ndimage.gaussian_filter1d(level * counts, sigma) / ndimage.gaussian_filter1d(
-        counts, sigma
-    )
+    smooth = partial(scipy.ndimage.gaussian_filter1d, sigma=sigma)
+    trend = smooth(level * counts) / smooth(counts)
     return amplitude / np.exp(trend).astype(np.float32)[shells] - 1
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from napari_spem.algorithms.parallel import thread_count
-from napari_spem.algorithms.resampling import bin_mean, replace_bad_pixels, usual_range
+from napari_spem.algorithms.parallel import parallel_each, thread_count
+from napari_spem.algorithms.resampling import about_median, bin_mean, usual_range
 
 FINEST_RESOLUTION = 2.4  # Å; what lies beyond is dropped, which makes fine pixels cheap
 _COHERENT_WIDTH = 900.0  # Å; resolves the rings of 5 µm out to 3 Å
@@ -43,11 +43,12 @@ def periodogram(micrograph: np.ndarray, pixel_size: float) -> Spectrum:
 
     usual = usual_range(micrograph)
     along_x = np.empty((columns, height), np.complex64)
-    for top in range(0, height, _STRIP_ROWS):
-        strip = np.array(micrograph[top : min(top + _STRIP_ROWS, height), :width], np.float32)
-        replace_bad_pixels(strip, usual)
-        strip -= usual.median
+
+    def transform_rows(top: int) -> None:
+        strip = about_median(micrograph[top : min(top + _STRIP_ROWS, height), :width], usual)
         along_x[:, top : top + _STRIP_ROWS] = fft.rfft(strip)[:, :columns].T
+
+    parallel_each(transform_rows, range(0, height, _STRIP_ROWS))
     transform = fft.fft(along_x, overwrite_x=True, workers=thread_count())
 
     block = max(1, round(min(height, width) * pixel_size / _COHERENT_WIDTH))

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.algorithms.parallel import parallel_each
 from napari_spem.algorithms.progress import Progress, silent
 
 TIME_STEP = 0.2  # the explicit four-neighbour scheme is stable up to 0.25
@@ -36,7 +36,7 @@ def _pass(image: np.ndarray, steps: int, edge_contrast: float) -> np.ndarray:
         _diffuse(strip, steps, np.float32(1 / edge_contrast), fluxes)
         result[top : top + _STRIP_ROWS] = strip[top - first :][:_STRIP_ROWS]
 
-    list(parallel_map(diffuse, range(0, len(image), _STRIP_ROWS)))
+    parallel_each(diffuse, range(0, len(image), _STRIP_ROWS))
     return result
 
 

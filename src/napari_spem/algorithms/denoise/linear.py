@@ -4,32 +4,60 @@ import numpy as np
 from scipy import fft
 
 from napari_spem.algorithms.fourier import cosine_axis
-from napari_spem.algorithms.parallel import thread_count
+from napari_spem.algorithms.parallel import parallel_each, thread_count
+from napari_spem.algorithms.resampling import UsualRange, about_median
 
 _EDGE_WIDTH = 0.4  # of a pass band's raised-cosine edge, as a share of its frequency
 _STRIP_ROWS = 64
 
 
-def to_cosines(images: np.ndarray) -> np.ndarray:
-    """float32 (..., h, w) -> its orthonormal cosine transform. The input is overwritten."""
-    return fft.dctn(images, axes=(-2, -1), norm="ortho", overwrite_x=True, workers=thread_count())
+def to_cosines(images: np.ndarray, usual: UsualRange, highest: float = 0.5) -> np.ndarray:
+    """(n, h, w) -> the float32 orthonormal cosine transform of `about_median`.
+
+    Only its columns up to `highest` cycles per pixel are made.
+    """
+    columns = int(np.searchsorted(cosine_axis(images.shape[2]), highest))
+    # Rows of 4096 would all fall on the same cache lines when a transform runs down the columns.
+    cosines = np.empty((*images.shape[:2], columns + 16), np.float32)[..., :columns]
+
+    def along_x(strip: tuple[slice, slice]) -> None:
+        rows = fft.dct(about_median(images[strip], usual), norm="ortho", overwrite_x=True)
+        cosines[strip] = rows[..., :columns]
+
+    parallel_each(along_x, _strips(images.shape[1]))
+    return fft.dct(cosines, axis=1, norm="ortho", overwrite_x=True, workers=thread_count())
 
 
-def from_cosines(cosines: np.ndarray) -> np.ndarray:
+def from_cosines(cosines: np.ndarray, usual: UsualRange, width: int) -> np.ndarray:
     """The inverse of `to_cosines`. The input is overwritten."""
-    return fft.idctn(cosines, axes=(-2, -1), norm="ortho", overwrite_x=True, workers=thread_count())
+    rows = fft.idct(cosines, axis=1, norm="ortho", overwrite_x=True, workers=thread_count())
+    images = rows if rows.shape[2] == width else np.empty((*rows.shape[:2], width), np.float32)
+
+    def along_x(strip: tuple[slice, slice]) -> None:
+        about_zero = fft.idct(rows[strip], n=width, norm="ortho", overwrite_x=True)
+        np.add(about_zero, np.float32(usual.median), out=images[strip])
+
+    parallel_each(along_x, _strips(images.shape[1]))
+    return images
 
 
-def band_pass(cosines: np.ndarray, low: float, high: float) -> None:
-    """Keep the mean, and `low` to `high` cycles per pixel, halving those two. In place."""
-    means = cosines[..., 0, 0].copy()
-    ky, kx = (cosine_axis(size) for size in cosines.shape[-2:])
-    for top in range(0, len(ky), _STRIP_ROWS):
-        k = np.sqrt(ky[top : top + _STRIP_ROWS, None] ** 2 + kx**2)
-        cosines[..., top : top + _STRIP_ROWS, :] *= _below(k, high) * (
-            1 - _below(k, low) if low else 1
-        )
-    cosines[..., 0, 0] = means
+def band_pass(images: np.ndarray, usual: UsualRange, low: float, high: float) -> np.ndarray:
+    """Of (n, h, w), keep the mean, and `low` to `high` cycles per pixel, halving those two."""
+    cosines = to_cosines(images, usual, (1 + _EDGE_WIDTH / 2) * high)
+    means, (height, width) = cosines[:, 0, 0].copy(), images.shape[1:]
+    ky, kx = cosine_axis(height), cosine_axis(width)[: cosines.shape[2]]
+
+    def weigh(strip: tuple[slice, slice]) -> None:
+        k = np.sqrt(ky[strip[1], None] ** 2 + kx**2)
+        cosines[strip] *= _below(k, high) * (1 - _below(k, low)) if low else _below(k, high)
+
+    parallel_each(weigh, _strips(height))
+    cosines[:, 0, 0] = means
+    return from_cosines(cosines, usual, width)
+
+
+def _strips(height: int) -> list[tuple[slice, slice]]:
+    return [np.s_[:, top : top + _STRIP_ROWS] for top in range(0, height, _STRIP_ROWS)]
 
 
 def _below(frequency: np.ndarray, cutoff: float) -> np.ndarray:

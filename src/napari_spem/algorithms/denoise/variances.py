@@ -1,7 +1,7 @@
 """Splitting each wavelet scale's variance into signal and noise (Sorzano et al., eqs. 5 to 9)."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 _TOLERANCE = 1e-7
 
@@ -37,7 +37,7 @@ def split_variances(
         return constraint_margins(signal, noise, shares, snr_range)
 
     steps = [(start * shares).ravel()]
-    minimize(
+    scipy.optimize.minimize(
         cost,
         steps[0],
         jac=lambda x: np.tile(misfit(x), 2) / 2,

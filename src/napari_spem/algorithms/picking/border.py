@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_spem.algorithms.fourier import blur
+from napari_spem.algorithms.parallel import in_batches, parallel_map
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.contours import best_closed_paths, path_points, sample_rays
 from napari_spem.algorithms.picking.factorisation import Divergence, factorise_scale_space
@@ -93,8 +94,8 @@ def close_borders(
 
     Returns (n, 2) centres, (n,) closures from 0 to 1, and (n, rays, 2) borders, best first.
     """
-    blocks = np.array_split(centres_xy, len(centres_xy) // _CENTRES_PER_BLOCK + 1)
-    traced = [_trace_borders(walls, block, diameter_px) for block in blocks]
+    blocks = in_batches(centres_xy, _CENTRES_PER_BLOCK)
+    traced = parallel_map(lambda block: _trace_borders(walls, block, diameter_px), blocks)
     xy, closure, borders = (np.concatenate(part) for part in zip(*traced, strict=True))
     kept = thin(xy, closure, 0.7 * diameter_px)
     kept = kept[((xy[kept] >= 0) & (xy[kept] <= np.array(walls.shape[::-1]) - 1)).all(1)]

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.picking.scale_space import ScaleSpace
 from napari_spem.algorithms.progress import Progress, silent
 
@@ -25,11 +26,15 @@ def factorise_scale_space(
     height, width = space.shape
     factors = np.empty((2, height, width), np.float32)
     strip = max(1, _STRIP_PIXELS // width)
-    for start in range(0, height, strip):
-        progress(start, height)
+    starts = range(0, height, strip)
+
+    def solve(start: int) -> None:
         data = space.rows(start, min(start + strip, height)).reshape(len(basis), -1)
         weights = solve_weights(data + floor, basis, divergence)
         factors[:, start : start + strip] = weights.reshape(2, -1, width)
+
+    for done, _ in enumerate(parallel_map(solve, starts)):
+        progress(done, len(starts))
     blank = solve_weights(np.full((len(basis), 1), floor, np.float32), basis, divergence)
     return np.maximum(factors - blank[:, :, None], 0)
 

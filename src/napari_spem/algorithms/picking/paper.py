@@ -5,8 +5,8 @@ in the coarse factor of the bright side, where a hollow particle's inside is one
 """
 
 import numpy as np
+import skimage
 from scipy import fft, ndimage
-from skimage.graph import MCP_Geometric
 
 from napari_spem.algorithms.picking.border import factor_stages
 from napari_spem.algorithms.picking.candidates import Candidates
@@ -107,7 +107,9 @@ def geodesic_border(walls: np.ndarray, centre_xy: np.ndarray, polygon_px: np.nda
     turns = np.arctan2(*offsets) / (2 * np.pi)
     ray, radius = np.rint(turns * len(polygon_px)).astype(int) % len(polygon_px), np.hypot(*offsets)
     passable = near | (radius <= polygon_px[ray] + 1)
-    distance, _ = MCP_Geometric(np.where(passable, 1.0, np.inf)).find_costs([(reach, reach)])
+    distance, _ = skimage.graph.MCP_Geometric(np.where(passable, 1.0, np.inf)).find_costs(
+        [(reach, reach)]
+    )
     outermost = np.zeros(len(polygon_px))
     np.maximum.at(outermost, ray[distance <= limit_px], radius[distance <= limit_px])
     return centre_yx[::-1] + path_points(np.maximum(outermost, polygon_px))

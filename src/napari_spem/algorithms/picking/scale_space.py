@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from napari_spem.algorithms.denoise.diffusion import perona_malik
 from napari_spem.algorithms.fourier import blur
+from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.resampling import resize
 from napari_spem.algorithms.statistics import subsample
@@ -52,12 +53,17 @@ def build_scale_space(image: np.ndarray, scales: int, progress: Progress = silen
     """Shrink (h, w) `scales` times, diffuse each copy more, and take three differences of it."""
     low, high = np.percentile(subsample(image), [0.1, 99.9]).tolist()
     unit = np.clip((image - low) / (high - low or 1), 0, 1)
-    diffused, differences = [], []
-    for level in range(scales):
-        progress(level, scales)
+
+    def at_level(level: int) -> tuple[np.ndarray, list[np.ndarray]]:
         height, width = (max(2, round(n * (2 ** (-level / scales) - 1 / 3))) for n in image.shape)
         small = resize(unit, (height, width), "bicubic")
-        diffused.append(perona_malik(small, 2 * level + 1, _EDGE_CONTRAST))
-        *finer, coarsest = (blur(diffused[-1], sigma) for sigma in _SIGMAS_PX)
-        differences += [blurred - coarsest for blurred in finer]
+        smooth = perona_malik(small, 2 * level + 1, _EDGE_CONTRAST)
+        *finer, coarsest = (blur(smooth, sigma) for sigma in _SIGMAS_PX)
+        return smooth, [blurred - coarsest for blurred in finer]
+
+    diffused, differences = [], []
+    for smooth, bands in parallel_map(at_level, range(scales)):
+        diffused.append(smooth)
+        differences += bands
+        progress(len(diffused), scales)
     return ScaleSpace((image.shape[0], image.shape[1]), diffused, differences)

@@ -1,12 +1,14 @@
 """Templates at every angle, compressed so that a few correlations give them all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import product
 
 import numpy as np
 from scipy import fft, ndimage
 from scipy.spatial import ConvexHull
 
 from napari_spem.algorithms.fourier import blur, radius_grid
+from napari_spem.algorithms.parallel import parallel_map, thread_count
 from napari_spem.algorithms.picking.contours import RAY_DIRECTIONS
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.outline import describe_outlines
@@ -51,19 +53,24 @@ class Bank:
 
 
 def correlate_in_tiles(
-    image: np.ndarray, kernels: np.ndarray
+    image: np.ndarray, kernels: np.ndarray, reduce: Callable[[np.ndarray], np.ndarray]
 ) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Each region of (h, w), and its (kernels, rows, columns) correlations with centred boxes."""
+    """Each region of (h, w), and `reduce` of its (kernels, rows, columns) correlations."""
     steps = [-(-size // -(-size // (_LARGEST_TILE_PX - BOX_PX))) for size in image.shape]
     shape = [fft.next_fast_len(step + BOX_PX - 1, real=True) for step in steps]
-    spectra = fft.rfft2(kernels.reshape(-1, BOX_PX, BOX_PX), shape).conj()
+    spectra = fft.rfft2(kernels.reshape(-1, BOX_PX, BOX_PX), shape, workers=thread_count()).conj()
     padded = np.pad(image, BOX_PX // 2)
-    for top in range(0, image.shape[0], steps[0]):
-        for left in range(0, image.shape[1], steps[1]):
-            tile = fft.rfft2(padded[top : top + shape[0], left : left + shape[1]], shape)
-            region = np.s_[top : top + steps[0], left : left + steps[1]]
-            height, width = image[region].shape
-            yield region, fft.irfft2(spectra * tile, shape, overwrite_x=True)[:, :height, :width]
+
+    def correlate(corner: tuple[int, int]) -> tuple[tuple[slice, slice], np.ndarray]:
+        top, left = corner
+        tile = fft.rfft2(padded[top : top + shape[0], left : left + shape[1]], shape)
+        maps = fft.irfft2(spectra * tile, shape, overwrite_x=True, workers=thread_count())
+        region = np.s_[top : top + steps[0], left : left + steps[1]]
+        height, width = image[region].shape
+        return region, reduce(maps[:, :height, :width])
+
+    corners = product(range(0, image.shape[0], steps[0]), range(0, image.shape[1], steps[1]))
+    return parallel_map(correlate, list(corners))
 
 
 def fit_to_box(templates: np.ndarray, scale: float) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Where a bank of templates fits a whitened micrograph, and how well."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_spem.algorithms.fourier import blur, centred_axis, radius_grid
 from napari_spem.algorithms.interpolation import parabola_offset
+from napari_spem.algorithms.parallel import in_batches, parallel_map
 from napari_spem.algorithms.picking.contours import sample_rays
 from napari_spem.algorithms.picking.peaks import local_maxima, thin
 from napari_spem.algorithms.picking.templates.bank import ANGLE_COUNT, Bank, correlate_in_tiles
@@ -25,6 +26,7 @@ _NOISE_PEAK_Z = 3.0
 _WEAKEST_RIM = 0.4  # of the median sector's amplitude, in a whole particle
 _PATCHES_PER_BLOCK = 512
 _PIXELS_PER_BLOCK = 1024
+Columns = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,13 @@ def match_templates(whitened: np.ndarray, bank: Bank) -> Matches:
     xy = xy[away_from_edge(xy, whitened.shape, 0.35)]
 
     windows = patch_windows(whitened)
-    fits = [
-        _fit(patches @ bank.components.T @ mixing.T, bank) for patches, _ in _blocks(windows, xy)
-    ]
-    row, psi_deg, z = (np.concatenate(part) for part in zip(*fits, strict=True))
+    row, psi_deg, z = _measure_patches(
+        windows, xy, lambda patches, _: _fit(patches @ bank.components.T @ mixing.T, bank)
+    )
     kept = thin(xy, z, bank.spacing_px)
     xy, row = xy[kept], row[kept]
-    measures = [_compare(patches, bank.rotated[row[at]]) for patches, at in _blocks(windows, xy)]
-    correlation, clutter, weakest_rim = (
-        np.concatenate(part) for part in zip(*measures, strict=True)
+    correlation, clutter, weakest_rim = _measure_patches(
+        windows, xy, lambda patches, at: _compare(patches, bank.rotated[row[at]])
     )
     beside = sample_rays(z_map, xy, np.linspace(0.7, 1, 6) * bank.spacing_px)
     return Matches(
@@ -83,11 +83,13 @@ def match_templates(whitened: np.ndarray, bank: Bank) -> Matches:
 
 def _noise_response(whitened: np.ndarray, bank: Bank) -> tuple[np.ndarray, float]:
     """Each template's robust correlation sigma, and the mean squared slope of a unit-sigma map."""
-    values, slopes = [], []
-    for _, maps in correlate_in_tiles(whitened, bank.images):
-        values.append(maps[:, ::3, :-1:3].reshape(len(maps), -1))
-        slopes.append(maps[:, ::3, 1::3].reshape(len(maps), -1) - values[-1])
-    value, slope = np.concatenate(values, 1), np.concatenate(slopes, 1)
+
+    def sample(maps: np.ndarray) -> np.ndarray:
+        value, right = maps[:, ::3, :-1:3], maps[:, ::3, 1::3]
+        return np.stack([value, right - value]).reshape(2, len(maps), -1)
+
+    samples = [it for _, it in correlate_in_tiles(whitened, bank.images, sample)]
+    value, slope = np.concatenate(samples, 2)
     sigmas = np.array([max(robust_sigma(row), 0.05 * row.std(), 1e-6) for row in value], np.float32)
     roughness = slope.var(1) / np.maximum(value.var(1), 1e-12)
     return sigmas, float(np.average(roughness, weights=bank.shares))
@@ -95,22 +97,31 @@ def _noise_response(whitened: np.ndarray, bank: Bank) -> tuple[np.ndarray, float
 
 def _best_z_map(whitened: np.ndarray, components: np.ndarray, mixing: np.ndarray) -> np.ndarray:
     """Each pixel's highest z over templates and angles."""
-    z_map = np.empty_like(whitened)
-    for region, maps in correlate_in_tiles(whitened, components):
+
+    def highest(maps: np.ndarray) -> np.ndarray:
         flat = maps.reshape(len(maps), -1)
         best = np.empty(flat.shape[1], np.float32)
         for start in range(0, len(best), _PIXELS_PER_BLOCK):
             at = slice(start, start + _PIXELS_PER_BLOCK)
             best[at] = (mixing @ flat[:, at]).max(0)
-        z_map[region] = best.reshape(maps.shape[1:])
+        return best.reshape(maps.shape[1:])
+
+    z_map = np.empty_like(whitened)
+    for region, best in correlate_in_tiles(whitened, components, highest):
+        z_map[region] = best
     return z_map
 
 
-def _blocks(windows: np.ndarray, xy: np.ndarray) -> Iterator[tuple[np.ndarray, slice]]:
-    """Flat patches (block, box²) round the points, and which points they are."""
-    for start in range(0, max(len(xy), 1), _PATCHES_PER_BLOCK):
-        at = slice(start, start + _PATCHES_PER_BLOCK)
-        yield windows[nearest_pixels(xy[at])].reshape(-1, BOX_PX**2), at
+def _measure_patches(
+    windows: np.ndarray, xy: np.ndarray, measure: Callable[[np.ndarray, np.ndarray], Columns]
+) -> Columns:
+    """The results of `measure(flat patches round some of the points, their indices)`, joined."""
+
+    def of_block(at: np.ndarray) -> Columns:
+        return measure(windows[nearest_pixels(xy[at])].reshape(-1, BOX_PX**2), at)
+
+    parts = parallel_map(of_block, in_batches(np.arange(len(xy)), _PATCHES_PER_BLOCK))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _fit(z: np.ndarray, bank: Bank) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
