@@ -119,3 +119,12 @@ def test_bad_input_gets_one_line_and_no_output(run, grid, line, status, cause):
     assert (code, len(lines)) == (status, 1)
     assert cause in lines[0]
     assert not Path("out").exists()
+
+
+def test_a_result_that_cannot_be_written_is_named_and_the_rest_finish(run, grid):
+    Path("out").mkdir()
+    Path("out/a").write_text("a file, where a folder is needed")
+    status, lines = run(PICK, "grid")
+    assert (status, lines[-1]) == (1, "spem: out: 1 written, 1 failed")
+    assert lines[0].startswith(f"spem: {Path('out/a/001.star')}: ")
+    assert len(spem.read_picks("out/b/001.star"))

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from napari_spem.algorithms.progress import Progress, part_of, silent
-from napari_spem.batch.job import Job, Writer, table_writer
-from napari_spem.batch.journal import Journal
+from napari_spem.batch.job import Job, table_writer
+from napari_spem.batch.journal import Journal, Writer
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles
 from napari_spem.errors import InputError
-from napari_spem.io.files import scratch_for
 from napari_spem.io.images import write_image
 from napari_spem.io.particles import (
     image_names,
@@ -30,8 +29,8 @@ from napari_spem.steps.iterating import Watch
 from napari_spem.steps.stacks import StackParameters
 from napari_spem.tables import numbers
 
-_NAMES = ["classes.mrcs", "classes.star", "particles.star"]
-_KEPT = "kept.star"
+KEPT_NAME = "kept.star"
+_AVERAGES, _CLASSES, _PARTICLES = "classes.mrcs", "classes.star", "particles.star"
 
 
 def classify_file(
@@ -63,15 +62,14 @@ def cluster_file(
 
 def keep_classes(out: Path, rejected_among: Callable[[np.ndarray], list[int]]) -> list[int]:
     """Write `kept.star` beside a classification's files, and return the classes left out."""
-    particles = with_paths_from_here(read_particles(out / _NAMES[-1]))
+    particles = with_paths_from_here(read_particles(out / _PARTICLES))
     labels = numbers(particles.table, "rlnClassNumber", particles.name)
-    kept = ~np.isin(labels, rejected := rejected_among(labels))
+    rejected = rejected_among(labels)
+    kept = ~np.isin(labels, rejected)
     if not kept.any():
         raise InputError(f"{out}: every class is rejected")
-    journal, scratch = Journal(out), scratch_for(out / _KEPT)
-    journal.replaceable(_KEPT, "any")
-    write_particle_table(scratch, replace(particles, table=particles.table[kept]))
-    journal.adopt(_KEPT, scratch, "summary")
+    chosen = replace(particles, table=particles.table[kept])
+    Journal(out).summarise(KEPT_NAME, partial(write_particle_table, particles=chosen))
     return rejected
 
 
@@ -79,14 +77,14 @@ def _write_classes(
     path: Path, out: Path, parameters: StackParameters, make: Callable[[Particles, Job], Classes]
 ) -> Report:
     particles = read_particles(path)
-    job = Job(out, _NAMES, parameters, [path, *stack_paths(particles)])
+    job = Job(out, [_AVERAGES, _CLASSES, _PARTICLES], parameters, [path, *stack_paths(particles)])
     if job.finished:
         return Report(skipped=1)
     classes = make(particles, job)
-    table = classes.table.assign(rlnReferenceImage=image_names(out / _NAMES[0], len(classes.table)))
-    writers: list[Writer] = [
-        partial(write_image, image=classes.averages),
-        partial(write_star, blocks={"classes": table}),
-        table_writer(classes.particles),
-    ]
-    return job.write(dict(zip(_NAMES, writers, strict=True)))
+    table = classes.table.assign(rlnReferenceImage=image_names(out / _AVERAGES, len(classes.table)))
+    writers: dict[str, Writer] = {
+        _AVERAGES: partial(write_image, image=classes.averages),
+        _CLASSES: partial(write_star, blocks={"classes": table}),
+        _PARTICLES: table_writer(classes.particles),
+    }
+    return job.write(writers)

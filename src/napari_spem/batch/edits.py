@@ -1,10 +1,10 @@
 """Hand edits in a folder of picks. `<name>.star` has them applied; `.edits/` has them alone."""
 
+from functools import partial
 from pathlib import Path
 
 from napari_spem.batch.journal import Journal, State
 from napari_spem.data import Picks
-from napari_spem.io.files import scratch_for
 from napari_spem.io.picks import read_picks, write_picks
 from napari_spem.steps.edits import with_edits
 
@@ -18,17 +18,18 @@ def edits_path(folder: Path, name: str) -> Path:
 
 def read_with_edits(folder: Path, name: str) -> Picks:
     """A micrograph's picks, if it has any, and those that a person deleted."""
-    path, edits = folder / f"{name}.star", edits_path(folder, name)
+    path = folder / f"{name}.star"
     picks = read_picks(path) if path.exists() else Picks.from_columns({}, None)
+    edits = edits_path(folder, name)
     return with_edits(picks, read_picks(edits), _SAME_PLACE_PX) if edits.exists() else picks
 
 
 def save_edits(folder: Path, name: str, edits: Picks, picks: Picks) -> None:
     """The edits go first: from them the picks can be mended after a crash."""
     write_picks(edits_path(folder, name), edits)
-    journal, file = Journal(folder), f"{name}.star"
-    if journal.state(file, "any") is State.NOT_OURS:
+    journal = Journal(folder)
+    file = f"{name}.star"
+    if journal.state(file) is State.NOT_OURS:
         write_picks(folder / file, picks)  # it has edits that only it records, so it stays guarded
     else:
-        write_picks(scratch := scratch_for(folder / file), picks)
-        journal.adopt(file, scratch, "edited")
+        journal.write(file, partial(write_picks, picks=picks), "edited")

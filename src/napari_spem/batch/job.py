@@ -1,7 +1,7 @@
 """One job whose files belong together, which a kill does not set back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -10,17 +10,16 @@ from zipfile import BadZipFile
 import numpy as np
 
 from napari_spem.algorithms.progress import Progress
-from napari_spem.batch.journal import Journal, State, job_key
+from napari_spem.batch.journal import Journal, State, Writer, job_key
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles
 from napari_spem.errors import InputError
-from napari_spem.io.files import replacing, scratch_for
+from napari_spem.io.files import drafting, replacing
 from napari_spem.io.particles import with_paths_from_here, write_particle_table
 from napari_spem.steps.iterating import Iterating, Watch
 from napari_spem.steps.parameters import Parameters
 
 Result = TypeVar("Result")
-Writer = Callable[[Path], None]
 _CHECKPOINT_NAME = ".spem-checkpoint.npz"
 
 
@@ -37,15 +36,14 @@ class Job:
     ) -> None:
         """With `again` it is never finished, for a job that has more to it than its key."""
         inputs = list(inputs)
-        self._journal, self._key, self._names = (
-            Journal(out),
-            job_key(parameters, inputs, uuid4() if again else None),
-            names,
-        )
+        self._journal = Journal(out)
+        self._key = job_key(parameters, inputs, uuid4() if again else None)
+        self._names = names
         for target in (out / name for name in names):
             if target.exists() and any(map(target.samefile, inputs)):
                 raise InputError(f"{target}: is the input too; choose another output folder")
-        self.finished = self._check() is State.FINISHED and all((out / it).exists() for it in names)
+        all_there = all((out / name).exists() for name in names)
+        self.finished = names[-1] in self._written_already() and all_there
 
     def carry_on(
         self, run: Iterating[Result], progress: Progress, watch: Watch | None = None
@@ -67,34 +65,24 @@ class Job:
     def write(self, writers: Mapping[str, Writer], remarks: Iterable[str] = ()) -> Report:
         """The old files stay until every new one is whole."""
         folder = self._journal.folder
-        scratches = {name: scratch_for(folder / name) for name in self._names}
-        try:
+        with ExitStack() as stack:
+            scratches = {name: stack.enter_context(drafting(folder / name)) for name in self._names}
             for name, scratch in scratches.items():
                 writers[name](scratch)
-            self._check()  # a person may have saved one of them while the job ran
-            kept = self._edited()
+            # Asked again, because a person may have saved one of them while the job ran.
+            kept = self._written_already()
             if self._names[-1] not in kept:
                 (folder / self._names[-1]).unlink(missing_ok=True)
-            for name in self._names:
-                if name not in kept:
-                    self._journal.adopt(name, scratches[name], self._key)
-        except InputError as error:
-            message = str(error)
             for name, scratch in scratches.items():
-                message = message.replace(str(scratch), str(folder / name))
-            raise InputError(message) from None
-        finally:
-            for scratch in scratches.values():
-                scratch.unlink(missing_ok=True)
+                if name not in kept:
+                    self._journal.adopt(name, scratch, self._key)
         (folder / _CHECKPOINT_NAME).unlink(missing_ok=True)
         return Report(written=1, remarks=list(remarks))
 
-    def _check(self) -> State:
-        return [self._journal.replaceable(name, self._key) for name in self._names][-1]
-
-    def _edited(self) -> list[str]:
-        """Files of this very job that are still there. They may have been edited since."""
-        return [it for it in self._names if self._journal.state(it, self._key) is State.FINISHED]
+    def _written_already(self) -> list[str]:
+        """This very job's files, edited or not. Raises if any other may not be replaced."""
+        states = {name: self._journal.replaceable(name, self._key) for name in self._names}
+        return [name for name, state in states.items() if state is State.FINISHED]
 
 
 def table_writer(particles: Particles) -> Writer:

@@ -2,18 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum, auto
 from importlib.metadata import version
 from pathlib import Path
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import naming_errors
+from napari_spem.io.files import drafting, exists, naming_errors
 from napari_spem.steps.parameters import Parameters
 
 JOURNAL_NAME = ".spem-journal.jsonl"
 _DIGESTED_BYTES = 2**18
+_NO_JOB = "any"  # the key of no job, so that no file counts as finished for it
+
+Writer = Callable[[Path], None]
 
 
 class State(Enum):
@@ -27,7 +30,8 @@ def job_key(parameters: Parameters, inputs: Iterable[Path], extra: object = None
     stamps = []
     for path in inputs:
         with naming_errors(path):
-            stamps.append((path.name, path.stat().st_size, path.stat().st_mtime_ns))
+            status = path.stat()
+        stamps.append((path.name, status.st_size, status.st_mtime_ns))
     described = [type(parameters).__name__, parameters.model_dump_json(), stamps, repr(extra)]
     return _digest(json.dumps(described).encode())
 
@@ -47,42 +51,53 @@ class Journal:
                     entry = json.loads(line)
                     self._remember(entry["file"], entry["content"], entry["job"])
 
-    def state(self, name: str, job: str) -> State:
-        path, jobs = self.folder / name, self._jobs.get(name, {})
-        if not path.exists():
+    def state(self, name: str, job: str = _NO_JOB) -> State:
+        path = self.folder / name
+        if not exists(path):
             return State.TO_DO
+        jobs = self._jobs.get(name, {})
         with naming_errors(path):
             made_by = jobs.get(_file_digest(path))
         if made_by is not None:
             return State.FINISHED if made_by == job else State.TO_DO
-        return State.FINISHED if list(jobs.values())[-1:] == [job] else State.NOT_OURS
+        latest = next(reversed(jobs.values()), None)
+        return State.FINISHED if latest == job else State.NOT_OURS
 
-    def replaceable(self, name: str, job: str) -> State:
+    def replaceable(self, name: str, job: str = _NO_JOB) -> State:
         """`state`, for a file that is about to be written."""
-        if (state := self.state(name, job)) is State.NOT_OURS:
+        state = self.state(name, job)
+        if state is State.NOT_OURS:
             raise InputError(
                 f"{self.folder / name}: kept, because it was edited or made elsewhere; "
                 "delete it or choose another output folder"
             )
         return state
 
+    def write(self, name: str, write: Writer, job: str) -> None:
+        """Write one file and record it, whatever is there."""
+        with drafting(self.folder / name) as scratch:
+            write(scratch)
+            self.adopt(name, scratch, job)
+
+    def summarise(self, name: str, write: Writer) -> None:
+        """Write a file that is cheap enough to write every time, unless a person has changed it."""
+        self.replaceable(name)
+        self.write(name, write, "summary")
+
     def adopt(self, name: str, scratch: Path, job: str) -> None:
         """Record a finished scratch file, and give it its name."""
-        with naming_errors(self.folder / name):
+        path = self.folder / name
+        with naming_errors(path):
             content = _file_digest(scratch)
-            entry = {"file": name, "content": content, "job": job, "version": self._version}
             # A table that is the same keeps its date, so the steps after it are still finished.
-            same = (
-                name.endswith(".star")
-                and (self.folder / name).exists()
-                and _file_digest(self.folder / name) == content
-            )
+            same = name.endswith(".star") and path.exists() and _file_digest(path) == content
             if same and self._jobs.get(name, {}).get(content) == job:
-                scratch.unlink()
                 return
+            entry = {"file": name, "content": content, "job": job, "version": self._version}
             with self._path.open("a") as journal:
                 journal.write("\n" + json.dumps(entry))
-            scratch.unlink() if same else scratch.replace(self.folder / name)
+            if not same:
+                scratch.replace(path)
         self._remember(name, content, job)
 
     def _remember(self, name: str, content: str, job: str) -> None:
@@ -94,10 +109,8 @@ class Journal:
 def _file_digest(path: Path) -> str:
     """Of an image, only the start: its header has the data's statistics."""
     with path.open("rb") as file:
-        return _digest(
-            b"%d " % path.stat().st_size
-            + file.read(-1 if ".star" in path.suffixes else _DIGESTED_BYTES)
-        )
+        content = file.read() if ".star" in path.suffixes else file.read(_DIGESTED_BYTES)
+    return _digest(b"%d " % path.stat().st_size + content)
 
 
 def _digest(content: bytes) -> str:

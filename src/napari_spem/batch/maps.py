@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from napari_spem.algorithms.progress import Progress, silent
-from napari_spem.batch.job import Job, Writer, table_writer
+from napari_spem.batch.job import Job, table_writer
+from napari_spem.batch.journal import Writer
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError

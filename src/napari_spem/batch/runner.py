@@ -7,10 +7,10 @@ from pathlib import Path
 
 from napari_spem.algorithms.parallel import spread_futures
 from napari_spem.algorithms.progress import Progress
-from napari_spem.batch.journal import Journal, State
+from napari_spem.batch.journal import Journal, State, Writer
 from napari_spem.batch.sources import Source
 from napari_spem.errors import InputError
-from napari_spem.io.files import scratch_for
+from napari_spem.io.files import drafting, exists, scratch_for
 
 
 @dataclass
@@ -47,17 +47,21 @@ class Run:
         job_of: Callable[[Source], str],
         index: str | None = None,
     ) -> None:
-        self.report, self._journal = Report(), Journal(out)
-        self._naming, self._index = naming, index
+        self.report = Report()
+        self._journal = Journal(out)
+        self._naming = naming
+        self._index = index
         if index:
-            self._journal.replaceable(index, "any")
+            self._journal.replaceable(index)
         self.to_do: dict[Source, str] = {}
         self._finished: set[Source] = set()
         self._sources = list(sources)
         for source in self._sources:
             try:
                 job = job_of(source)
-                if self._is_needed(source, job):
+                if self._is_finished(source, job):
+                    self._skip(source)
+                else:
                     self.to_do[source] = job
             except InputError as error:
                 self.report.failures.append(str(error))
@@ -72,7 +76,7 @@ class Run:
 
     def finish(self, make: Callable[[Source, Path], None], progress: Progress) -> Report:
         """`make` writes a source's result to the path given, perhaps on another machine."""
-        tasks = [(source, self._scratch_of(source)) for source in self.to_do]
+        tasks = [(source, scratch_for(self.path_of(source))) for source in self.to_do]
         progress(0, len(tasks) or 1)
         with closing(spread_futures(lambda task: make(*task), tasks)) as futures:
             for done, (source, future) in enumerate(zip(self.to_do, futures, strict=True), 1):
@@ -80,46 +84,46 @@ class Run:
                 progress(done, len(tasks))
         return self.report
 
-    def summarise(self, name: str, write: Callable[[Path], None]) -> None:
+    def summarise(self, name: str, write: Writer) -> None:
         """Write a file about the whole run, which is cheap enough to write every time."""
-        scratch = scratch_for(self._journal.folder / name)
         try:
-            self._journal.replaceable(name, "any")
-            write(scratch)
-            self._journal.adopt(name, scratch, "summary")
+            self._journal.summarise(name, write)
         except InputError as error:
-            self.report.failures.append(str(error).replace(scratch.name, name))
+            self.report.failures.append(str(error))
 
     def _store(self, source: Source, wait: Callable[[], None]) -> None:
-        scratch, job = self._scratch_of(source), self.to_do[source]
         try:
-            wait()
-            # Asked again, because a person may have saved this file while the run went on.
-            if self._is_needed(source, job):
-                if self._index and self.path_of(source).exists():
-                    (self._journal.folder / self._index).unlink(missing_ok=True)
-                self._journal.adopt(self._name_of(source), scratch, job)
-                self._finished.add(source)
-                self.report.written += 1
+            with drafting(self.path_of(source)) as scratch:
+                wait()
+                self._adopt(source, scratch)
         except InputError as error:
-            self.report.failures.append(str(error).replace(str(scratch), str(self.path_of(source))))
+            self.report.failures.append(str(error))
         except Exception as error:
             self.report.failures.append(f"{source.path}: failed unexpectedly with {error!r}")
-        finally:
-            scratch.unlink(missing_ok=True)
 
-    def _scratch_of(self, source: Source) -> Path:
-        return scratch_for(self.path_of(source)).absolute()
+    def _adopt(self, source: Source, scratch: Path) -> None:
+        job = self.to_do[source]
+        # Asked again, because a person may have saved this file while the run went on.
+        if self._is_finished(source, job):
+            self._skip(source)
+            return
+        if self._index and self.path_of(source).exists():
+            (self._journal.folder / self._index).unlink(missing_ok=True)
+        self._journal.adopt(self._name_of(source), scratch, job)
+        self._finished.add(source)
+        self.report.written += 1
+
+    def _skip(self, source: Source) -> None:
+        self._finished.add(source)
+        self.report.skipped += 1
 
     def _name_of(self, source: Source) -> str:
         naming = self._naming
         return naming.format(source.name) if isinstance(naming, str) else naming(source)
 
-    def _is_needed(self, source: Source, job: str) -> bool:
+    def _is_finished(self, source: Source, job: str) -> bool:
+        """Raises if it is not, and its file may not be replaced."""
         target = self.path_of(source)
-        if target.exists() and target.samefile(source.path):
+        if exists(target) and target.samefile(source.path):
             raise InputError(f"{target}: is the input too; choose another output folder")
-        if self._journal.replaceable(self._name_of(source), job) is State.FINISHED:
-            self.report.skipped += 1
-            self._finished.add(source)
-        return source not in self._finished
+        return self._journal.replaceable(self._name_of(source), job) is State.FINISHED

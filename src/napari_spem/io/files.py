@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from napari_spem.errors import InputError
@@ -62,7 +62,20 @@ def read_text(path: Path, largest_bytes: int = 4 * 2**30) -> str:
 
 def scratch_for(path: Path) -> Path:
     """Hidden, and always the same, so that the next run clears away what a kill left."""
-    return path.with_name(f".{path.name}.part")
+    return path.with_name(f".{path.name}.part").absolute()
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """The scratch file of `path`, which is gone after the block. Errors name `path` instead."""
+    scratch = scratch_for(path)
+    try:
+        yield scratch
+    except InputError as error:
+        raise InputError(str(error).replace(str(scratch), str(path))) from error.__cause__
+    finally:
+        with suppress(OSError):  # what stopped the writing, such as a read-only disk
+            scratch.unlink()
 
 
 @contextmanager
@@ -71,14 +84,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
     A reader that has the old file open or mapped keeps it.
     """
-    scratch = scratch_for(path)
-    with naming_errors(path):
+    with drafting(path) as scratch, naming_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        yield scratch
+        scratch.replace(path)
 
 
 def absolute(path: Path) -> Path:

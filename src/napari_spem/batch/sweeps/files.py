@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from napari_spem.batch.job import Job, Writer
+from napari_spem.batch.job import Job
+from napari_spem.batch.journal import Writer
 from napari_spem.batch.pick_files import PickFiles
 from napari_spem.batch.sources import find_micrographs
 from napari_spem.batch.sweeps.sweep import Sweep, changes
