@@ -1,71 +1,61 @@
 """Which picks belong to which micrograph."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from napari_spem.batch.runner import Report
 from napari_spem.batch.sources import Source, files_below, name_below
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
+from napari_spem.io.pairing import PICKS_ENDINGS
 from napari_spem.io.picks import PickSet, read_picks
 from napari_spem.io.tables import TABLE_SUFFIXES
 
-_ENDINGS = ("", "_autopick", "_manualpick")
+_NOTES_SUFFIXES = (".txt", ".csv")  # of files that are as often something other than picks
 
 
 class PickFiles:
     """A folder with a file for each micrograph by its exact name, or one file that names them."""
 
     def __init__(self, path: Path, sources: Sequence[Source]) -> None:
-        self._path, self._names = path, [source.name for source in sources]
+        self._path = path
+        self._sources = sources
         self._set = PickSet(path) if path.is_file() else None
+        self._names = _names_in(self._set, sources) if self._set else {}
         self._files = {} if self._set else pick_files_by_name(path)
-        self._paired = self._set.pair_with([it.path for it in sources]) if self._set else {}
-        if self._set and len(self._set.names) == len(sources) == 1:
-            self._paired = {sources[0].path: self._set.names[0]}  # the person has paired them
-        elif self._set and self._set.names == [""]:
-            raise InputError(f"{path}: one picks file cannot serve {len(sources)} micrographs")
 
     def has(self, source: Source) -> bool:
-        return source.path in self._paired or any(
-            source.name + it in self._files for it in _ENDINGS
-        )
+        return source.path in self._names or bool(self._files_of(source))
 
     def of(self, source: Source) -> Path:
-        if not self.has(source):
-            missing = (
-                f"picks in {self._path}"
-                if self._set
-                else f"picks file {self._path / source.name}.star"
-            )
-            raise InputError(f"{source.path}: has no {missing}")
-        if self._set:
+        """The file that has its picks."""
+        if source.path in self._names:
             return self._path
-        return _one_of(
-            next(
-                self._files[source.name + it] for it in _ENDINGS if source.name + it in self._files
-            )
-        )
+        if self._set:
+            raise InputError(f"{source.path}: has no picks in {self._path}")
+        files = self._files_of(source)
+        if not files:
+            raise InputError(f"{source.path}: has no picks file {self._path / source.name}.star")
+        return _one_of(files)
 
     def read(self, source: Source) -> Picks:
         file = self.of(source)
-        return (
-            self._set.of(self._paired[source.path]) if self._set else read_picks(source.reach(file))
-        )
+        if self._set:
+            return self._set.of(self._names[source.path])
+        return read_picks(source.reach(file))
 
     def without_micrograph(self) -> list[str]:
         """A line for the picks of each micrograph that was not given."""
-        used = {name + ending for name in self._names for ending in _ENDINGS}
-        lines = []
-        for name in sorted(self._files.keys() - used):
-            with suppress(InputError):
-                if len(read_picks(file := self._files[name][0])) or file.suffix == ".star":
-                    lines.append(f"{file}: no micrograph named {name} was given")
-        left = set(self._set.names) - set(self._paired.values()) if self._set else set()
-        return lines + [
-            f"{self._path}: no micrograph named {name} was given" for name in sorted(left)
-        ]
+        if self._set:
+            left = dict.fromkeys(set(self._set.names) - set(self._names.values()), self._path)
+        else:
+            used = {name for source in self._sources for name in _file_names(source)}
+            unused = {name: files[0] for name, files in self._files.items() if name not in used}
+            left = {name: file for name, file in unused.items() if _holds_picks(file)}
+        return [f"{left[name]}: no micrograph named {name} was given" for name in sorted(left)]
+
+    def _files_of(self, source: Source) -> list[Path]:
+        return next((self._files[name] for name in _file_names(source) if name in self._files), [])
 
 
 def pick_files_by_name(folder: Path) -> dict[str, list[Path]]:
@@ -89,15 +79,35 @@ def paired_picks(picks: Path, reference: Path, report: Report) -> list[tuple[Pic
         try:
             if name in found:
                 pairs.append((read_picks(_one_of(found[name])), read_picks(_one_of(files))))
-            elif any(
-                file.suffix.lower() not in (".txt", ".csv") for file in files
-            ):  # not just notes
+            elif any(file.suffix.lower() not in _NOTES_SUFFIXES for file in files):
                 raise InputError(f"{files[0]}: has no picks of that name in {picks}")
         except InputError as error:
             report.failures.append(str(error))
     if unscored := len(found.keys() - true.keys()):
         report.remarks.append(f"{unscored} picks files have no reference and were not scored")
     return pairs
+
+
+def _names_in(picks: PickSet, sources: Sequence[Source]) -> dict[Path, str]:
+    """The name by which the file knows each micrograph that it has picks of."""
+    if len(picks.names) == len(sources) == 1:
+        return {sources[0].path: picks.names[0]}  # the person has paired them
+    if picks.names == [""]:
+        raise InputError(f"{picks.path}: one picks file cannot serve {len(sources)} micrographs")
+    return picks.pair_with([source.path for source in sources])
+
+
+def _file_names(source: Source) -> list[str]:
+    """What its picks file may be called, the first choice first."""
+    return [source.name + ending for ending in ("", *PICKS_ENDINGS)]
+
+
+def _holds_picks(file: Path) -> bool:
+    """Notes and logs lie among picks files too."""
+    try:
+        return len(read_picks(file)) > 0 or file.suffix == ".star"
+    except InputError:
+        return False
 
 
 def _one_of(files: list[Path]) -> Path:

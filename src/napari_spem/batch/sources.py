@@ -13,10 +13,10 @@ from napari_spem.io.files import (
     absolute,
     locate,
     path_for_relion,
-    shared_ending,
     split_suffix,
 )
 from napari_spem.io.images import read_micrograph
+from napari_spem.io.pairing import likeness, likest, name_without_suffix
 from napari_spem.io.star import read_rows
 from napari_spem.tables import numbers
 
@@ -48,6 +48,7 @@ class Source:
 
 
 Micrographs = Sequence[Path] | Sequence[Source]
+Listed = tuple[Path, Mapping[str, Any]]  # a micrograph, and its row of a STAR file if it has one
 
 
 def find_micrographs(
@@ -103,7 +104,7 @@ def name_below(root: Path, path: Path) -> str:
     return (absolute(path).parent.relative_to(absolute(root)) / split_suffix(path)[0]).as_posix()
 
 
-def listed_in(star: Path) -> list[tuple[Path, Mapping[str, Any]]]:
+def listed_in(star: Path) -> list[Listed]:
     """Each micrograph of a STAR file, and its row."""
     rows = read_rows(star, "rlnMicrographName")
     if "rlnImageName" in rows:
@@ -117,21 +118,20 @@ class RowsByMicrograph:
 
     def __init__(self, star: Path) -> None:
         self._star = star
-        self._by_name: dict[str, list[tuple[Path, Mapping[str, Any]]]] = {}
+        self._by_name: dict[str, list[Listed]] = {}
         for path, row in listed_in(star):
-            self._by_name.setdefault(split_suffix(path)[0], []).append((path, row))
+            self._by_name.setdefault(name_without_suffix(path).name, []).append((path, row))
 
     def of(self, path: Path) -> Mapping[str, Any]:
         """The row that names this file, or else the one that shares the most folders with it."""
-        rows = self._by_name.get(split_suffix(path)[0], [])
-        if not rows:
+        namesakes = self._by_name.get(name_without_suffix(path).name)
+        if not namesakes:
             raise InputError(f"{path}: has no row in {self._star}")
-        likeness = [shared_ending(absolute(listed), absolute(path)) for listed, _ in rows]
-        if likeness.count(max(likeness)) > 1:
+        files = [listed for listed, _ in namesakes]
+        best = likest({at: likeness(absolute(file), file, path) for at, file in enumerate(files)})
+        if not best:
+            raise InputError(f"{path}: has no row in {self._star}, which lists {files[0]}")
+        if len(best) > 1:
             raise InputError(f"{path}: several rows of {self._star} have its name")
-        listed, row = rows[likeness.index(max(likeness))]
-        # `a/001.mrc` must not take the row of its twin `b/001.mrc`.
-        twin = max(likeness) == 1 and absolute(listed).parents[1:2] == absolute(path).parents[1:2]
-        if twin and listed.exists() and not listed.samefile(path):
-            raise InputError(f"{path}: has no row in {self._star}, which lists {listed}")
+        _, row = namesakes[best[0]]
         return row

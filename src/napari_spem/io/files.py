@@ -1,10 +1,9 @@
 """Reading and writing any file: plain errors, and no half-written results."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 
 from napari_spem.errors import InputError
 
@@ -22,22 +21,12 @@ MICROGRAPH_SUFFIXES = (
     ".jpeg",
 )
 IMAGE_SUFFIXES = (*MICROGRAPH_SUFFIXES, ".mrcs", ".map", ".stk", ".vol")
-_CRYOSPARC_ID = re.compile(r"^\d{21}_")  # which it puts before the name of what it imports
 
 
 def split_suffix(path: Path) -> tuple[str, str]:
     """The name without its extension, and that in lower case; `.gz` and `.bz2` are dropped."""
     plain = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
     return plain.stem, plain.suffix.lower()
-
-
-def name_without_suffix(name: str | Path) -> PurePosixPath:
-    """An image's name as any table gives it. Topaz's have no suffix, but may have dots."""
-    path = PurePosixPath(str(name).replace("\\", "/"))
-    if not path.name:
-        return path
-    stem, suffix = split_suffix(Path(path.name))
-    return path.parent / _CRYOSPARC_ID.sub("", stem if suffix in IMAGE_SUFFIXES else path.name)
 
 
 @contextmanager
@@ -95,10 +84,19 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
+def shared_parts(first: PurePath, second: PurePath) -> int:
+    """How many last parts two paths share."""
+    count = 0
+    for ours, theirs in zip(reversed(first.parts), reversed(second.parts), strict=False):
+        if ours != theirs:
+            break
+        count += 1
+    return count
+
+
 def shared_ending(first: Path, second: Path) -> int:
-    """How many last parts two paths share, not minding their extensions."""
-    parts = [[split_suffix(path)[0], *reversed(path.parent.parts)] for path in (first, second)]
-    return [*(a == b for a, b in zip(*parts, strict=False)), False].index(False)
+    """`shared_parts` of two files, not minding their extensions."""
+    return shared_parts(*(path.parent / split_suffix(path)[0] for path in (first, second)))
 
 
 def path_for_relion(path: Path) -> str:
@@ -110,6 +108,11 @@ def path_for_relion(path: Path) -> str:
 def exists(path: Path) -> bool:
     """Unlike `Path.exists`, false too for a name that no file could have."""
     return os.path.exists(path)  # noqa: PTH110
+
+
+def same_file(first: Path, second: Path) -> bool:
+    """False if either is not there."""
+    return exists(first) and exists(second) and first.samefile(second)
 
 
 def locate(name: str, named_in: Path) -> Path:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_spem.data import ELLIPSE_COLUMNS, NO_SCORE, PICK_LABELS, Picks
 from napari_spem.errors import InputError
-from napari_spem.io.files import absolute, exists, locate, name_without_suffix
+from napari_spem.io.files import locate
 from napari_spem.io.labels import PIXEL_SIZE_LABEL
+from napari_spem.io.pairing import likeness, likest, name_without_suffix
 from napari_spem.io.star import find_block
 from napari_spem.io.tables import NAME, X, Y, main_block, read_table, write_table
 from napari_spem.tables import numbers, with_optics
@@ -25,23 +27,18 @@ class PickSet:
     """A file's picks by the name of their micrograph, which is "" if the file gives none."""
 
     def __init__(self, path: Path) -> None:
-        self.path, blocks = path, read_table(path)
-        listed = main_block(blocks, path)
-        self._rows = rows = listed if _FILES in listed else find_block(blocks, X, path)
-        if "optics" in blocks and PIXEL_SIZE_LABEL not in rows:
-            own = with_optics(rows, blocks["optics"], path).get("rlnMicrographPixelSize")
-            self._rows = rows = rows if own is None else rows.assign(**{PIXEL_SIZE_LABEL: own})
-        named = NAME in rows and len(rows)
-        self._groups = rows.groupby(NAME, sort=False).indices if named else {"": slice(None)}
+        self.path = path
+        self._rows = _read_rows(path)
+        self._groups: dict[str, Any] = {"": slice(None)}
+        if NAME in self._rows and len(self._rows):
+            self._groups = self._rows.groupby(NAME, sort=False).indices
         self.names = list(self._groups)
 
     def of(self, name: str) -> Picks:
         rows = self._rows.iloc[self._groups[name]]
         if _FILES in rows and len(rows):
-            return _to_picks(
-                find_block(read_table(file := locate(rows[_FILES].iloc[0], self.path)), X, file),
-                file,
-            )
+            file = locate(rows[_FILES].iloc[0], self.path)
+            return _to_picks(find_block(read_table(file), X, file), file)
         return _to_picks(rows, self.path)
 
     def pair_with(self, micrographs: Sequence[Path]) -> dict[Path, str]:
@@ -49,27 +46,37 @@ class PickSet:
         by_stem: dict[str, list[Path]] = {}
         for path in micrographs:
             by_stem.setdefault(name_without_suffix(path).name, []).append(path)
-        claims: dict[Path, list[tuple[int, str]]] = {}
+
+        claims: dict[Path, dict[str, int]] = {}
         for name in self.names:
-            rivals = by_stem.get(name_without_suffix(name).name, [])
-            likeness = [_likeness(name, path, self.path) for path in rivals]
-            if (best := max(likeness, default=0)) and likeness.count(best) > 1:
-                raise InputError(f"{self.path}: {name} could be {rivals[0]} or {rivals[1]}")
+            namesakes = by_stem.get(name_without_suffix(name).name)
+            if not namesakes:
+                continue
+            listed = locate(name, self.path)
+            fits = {path: likeness(name, listed, path) for path in namesakes}
+            best = likest(fits)
+            if len(best) > 1:
+                raise InputError(f"{self.path}: {name} could be {best[0]} or {best[1]}")
             if best:
-                claims.setdefault(rivals[likeness.index(best)], []).append((-best, name))
-        for path, (first, *others) in claims.items():
-            if others and sorted([first, *others])[0][0] == sorted([first, *others])[1][0]:
-                raise InputError(f"{self.path}: both {first[1]} and {others[0][1]} could be {path}")
-        return {path: min(names)[1] for path, names in claims.items()}
+                claims.setdefault(best[0], {})[name] = fits[best[0]]
+
+        paired = {}
+        for path, claimants in claims.items():
+            name, *others = likest(claimants)
+            if others:
+                raise InputError(f"{self.path}: both {name} and {others[0]} could be {path}")
+            paired[path] = name
+        return paired
 
 
 def read_picks(path: str | PathLike[str], micrograph: str | PathLike[str] | None = None) -> Picks:
     """One micrograph's picks, with any further columns. Name it if the file has several."""
     found = PickSet(Path(path))
     if micrograph is not None and found.names != [""]:
-        if not (paired := found.pair_with([Path(micrograph)])):
+        paired = found.pair_with([Path(micrograph)])
+        if not paired:
             raise InputError(f"{path}: has no picks of {micrograph}")
-        return found.of(*paired.values())
+        return found.of(paired[Path(micrograph)])
     if len(found.names) > 1:
         raise InputError(f"{path}: holds the picks of {len(found.names):,} micrographs, not of one")
     return found.of(found.names[0])
@@ -82,12 +89,26 @@ def write_picks(
 
     `box` is the side of `.box` files in pixels, and `micrograph` the name in Topaz's.
     """
-    path, table = Path(path), picks.labelled()
+    path = Path(path)
+    table = picks.labelled()
     if picks.pixel_size:
         table = table.assign(**{PIXEL_SIZE_LABEL: picks.pixel_size})
     if micrograph and path.suffix.lower() == ".txt":
         table = table.assign(**{NAME: micrograph})
     write_table(path, {"": table}, box)
+
+
+def _read_rows(path: Path) -> pd.DataFrame:
+    """The picks, or RELION's list of picks files, with their micrographs' pixel size if known."""
+    blocks = read_table(path)
+    rows = main_block(blocks, path)
+    if _FILES not in rows:
+        rows = find_block(blocks, X, path)
+    if "optics" in blocks and PIXEL_SIZE_LABEL not in rows:
+        pixel_sizes = with_optics(rows, blocks["optics"], path).get("rlnMicrographPixelSize")
+        if pixel_sizes is not None:
+            rows = rows.assign(**{PIXEL_SIZE_LABEL: pixel_sizes})
+    return rows
 
 
 def _to_picks(table: pd.DataFrame, path: Path) -> Picks:
@@ -99,16 +120,7 @@ def _to_picks(table: pd.DataFrame, path: Path) -> Picks:
     clashing = {name: f"other_{name}" for name in PICK_LABELS}
     table = table.drop(columns=unused, errors="ignore").rename(columns=clashing)
     table = table.rename(columns={label: name for name, label in PICK_LABELS.items()})
-    picks = Picks.from_columns(table, max([0.0, *pixel_sizes.tolist()]) or None)
+    picks = Picks.from_columns(table, float(pixel_sizes.max(initial=0)) or None)
     picks.table.loc[picks.table.score == NO_SCORE, "score"] = np.nan
     picks.table.loc[~(picks.table.minor_axis > 0), ELLIPSE_COLUMNS] = np.nan
     return picks
-
-
-def _likeness(name: str, micrograph: Path, named_in: Path) -> int:
-    """How many last parts they share; 0 if the name is that of a file in a neighbouring folder."""
-    own, listed = absolute(micrograph), absolute(locate(name, named_in))
-    parts = [name_without_suffix(it).parts[::-1] for it in (name, own)]
-    shared = [*(a == b for a, b in zip(*parts, strict=False)), False].index(False)
-    twin = shared == 1 < len(parts[0]) and listed.parents[1:2] == own.parents[1:2]
-    return 0 if twin and exists(listed) and listed != own else shared

@@ -11,8 +11,9 @@ from napari_spem.data import NO_SCORE, PICK_LABELS
 from napari_spem.errors import InputError
 from napari_spem.io.cryosparc import read_cryosparc
 from napari_spem.io.csv import parse_delimited, write_csv
-from napari_spem.io.files import name_without_suffix, read_text
+from napari_spem.io.files import read_text
 from napari_spem.io.labels import BOX_LABEL, PIXEL_SIZE_LABEL
+from napari_spem.io.pairing import name_without_suffix
 from napari_spem.io.star import parse_star, write_star
 from napari_spem.tables import numbers, split_optics, with_optics
 
