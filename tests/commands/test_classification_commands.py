@@ -62,3 +62,12 @@ def test_a_bare_stack_needs_only_its_pixel_size(run, unposed):
         8,
         True,
     )
+
+
+@pytest.mark.parametrize("content", [b"", bytes(4096)])
+def test_a_checkpoint_that_a_power_cut_emptied_is_passed_over(run, unposed, content):
+    spem.write_image("bare.mrcs", spem.Stack(unposed.images[:30], 8))
+    Path("out").mkdir()
+    Path("out/.spem-checkpoint.npz").write_bytes(content)
+    assert run("align2d --diameter 260 --out out", "bare.mrcs") == (0, ["spem: out: 1 written"])
+    assert len(spem.read_particles("out/particles.star")) == 30

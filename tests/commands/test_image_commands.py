@@ -127,6 +127,33 @@ def test_particles_are_corrected_and_their_input_spared(run):
     assert run("correct --out made", "made/particles.star")[0] == 1
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ctf ctf/micrographs.star --out ctf",
+        "correct ctf/micrographs.star --out ctf",
+        "correct out/particles.star --out out",
+        "extract ctf/micrographs.star --picks out/particles.star --box 160 --out out",
+    ],
+)
+def test_a_list_that_an_earlier_command_wrote_is_spared_as_an_input(run, grid, line):
+    run(f"ctf {OPTICS} --out ctf", "grid")
+    run(EXTRACT, "ctf/micrographs.star")
+    before = {file: file.read_bytes() for file in Path().rglob("*.star")}
+    status, lines = run(line)
+    assert (status, len(lines), "is the input too" in lines[0]) == (1, 1, True)
+    assert {file: file.read_bytes() for file in Path().rglob("*.star")} == before
+
+
+@pytest.mark.parametrize("text", ["", "data_ctf\nloop_\n_rlnDefocusU\n"])
+def test_a_spoilt_fit_is_named_and_the_others_are_listed(run, grid, text):
+    run(f"ctf {OPTICS} --out ctf", "grid")
+    Path("ctf/fits/a/001.star").write_text(text)
+    status, lines = run(f"ctf {OPTICS} --out ctf", "grid")
+    assert (status, str(Path("ctf/fits/a/001.star")) in lines[0]) == (1, True)
+    assert rows("ctf/micrographs.star").rlnMicrographName.tolist() == ["grid/b/001.mrc"]
+
+
 def test_denoise_takes_stacks_and_never_overwrites_its_input(run, grid, klh):
     spem.write_image("grid/stack.mrcs", spem.Stack(np.random.default_rng(0).random((3, 32, 32)), 2))
     assert run("denoise --out out", "grid")[0] == 0

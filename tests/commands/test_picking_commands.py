@@ -96,8 +96,8 @@ def test_segment_pairs_by_exact_name_and_spares_its_input(run, grid):
     assert "no micrograph named b/0011" in lines[1]
     assert spem.read_picks("out/a/001.star").table.score.notna().all()
     before = Path("out/a/001.star").read_bytes()
-    Path("out/.spem-journal.jsonl").unlink()
-    assert run("segment --picks out --diameter 300 --out out", "grid")[0] == 1
+    status, lines = run("segment --picks out --diameter 300 --out out", "grid")
+    assert (status, any("001.star: is the input too" in line for line in lines)) == (1, True)
     assert Path("out/a/001.star").read_bytes() == before
 
 

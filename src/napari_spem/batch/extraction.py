@@ -14,11 +14,14 @@ from napari_spem.batch.runner import Report, Run
 from napari_spem.batch.sources import Micrographs, RowsByMicrograph, Source, find_micrographs
 from napari_spem.data import Stack
 from napari_spem.errors import InputError
+from napari_spem.io.files import spare_inputs
 from napari_spem.io.images import write_image
 from napari_spem.io.particles import image_names
 from napari_spem.io.star import write_rows
 from napari_spem.steps import extract
 from napari_spem.steps.extract import ExtractParameters
+
+_LIST = "particles.star"
 
 
 def extract_files(
@@ -31,11 +34,18 @@ def extract_files(
     only: Container[str] | None = None,
 ) -> Report:
     """Write `particles/<name>.mrcs` for each micrograph with particles, and `particles.star`."""
+    spare_inputs(out / _LIST, filter(None, [picks, ctf]))
     sources = find_micrographs(inputs, skip=out)
-    pick_files, ctf_rows = PickFiles(picks, sources), ctf and RowsByMicrograph(ctf)
-    failures, skipped = pick_files.without_micrograph(), 0
+    pick_files = PickFiles(picks, sources)
+    ctf_rows = RowsByMicrograph(ctf) if ctf else None
+    failures = pick_files.without_micrograph()
+    if only is not None:
+        sources = [source for source in sources if source.name in only]
+
+    # Only headers are read here, and pixels only for the stacks that are still to be made.
     rows: dict[Source, pd.DataFrame] = {}
-    for source in (each for each in sources if only is None or each.name in only):
+    skipped = 0
+    for source in sources:
         try:
             if ctf_rows:
                 source = replace(source, row=ctf_rows.of(source.path))
@@ -52,11 +62,12 @@ def extract_files(
         return job_key(parameters, [source.path, pick_files.of(source)], source.pixel_size)
 
     def cut(source: Source, target: Path) -> None:
-        micrograph, own = source.read(), rows[source]
-        images, pixel_size = extract.cut(micrograph, own, parameters), own.rlnImagePixelSize.iloc[0]
+        micrograph = source.read()
+        images = extract.cut(micrograph, rows[source], parameters)
+        pixel_size = rows[source].rlnImagePixelSize.iloc[0]
         write_image(target, Stack(images, pixel_size, metadata=micrograph.metadata))
 
-    run = Run(rows, out, "particles/{}.mrcs", job_of, index="particles.star")
+    run = Run(rows, out, "particles/{}.mrcs", job_of, index=_LIST)
     report = run.finish(cut, progress)
     report.failures += failures
     tables = [
@@ -64,9 +75,7 @@ def extract_files(
         for source in run.finished
     ]
     if tables:
-        run.summarise(
-            "particles.star", partial(write_rows, block="particles", rows=pd.concat(tables))
-        )
+        run.summarise(_LIST, partial(write_rows, block="particles", rows=pd.concat(tables)))
         at_edge = f"; {skipped:,} picks were too near the edge" if skipped else ""
         report.remarks.append(f"{sum(map(len, tables)):,} particles{at_edge}")
     elif not report.failures:

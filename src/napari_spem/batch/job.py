@@ -13,14 +13,15 @@ from napari_spem.algorithms.progress import Progress
 from napari_spem.batch.journal import Journal, State, Writer, job_key
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles
-from napari_spem.errors import InputError
-from napari_spem.io.files import drafting, replacing
+from napari_spem.io.files import drafting, replacing, spare_inputs
 from napari_spem.io.particles import with_paths_from_here, write_particle_table
 from napari_spem.steps.iterating import Iterating, Watch
 from napari_spem.steps.parameters import Parameters
 
 Result = TypeVar("Result")
 _CHECKPOINT_NAME = ".spem-checkpoint.npz"
+# Absent, damaged by a power cut, or of another version: the job then starts from the beginning.
+_UNUSABLE_CHECKPOINT = (OSError, EOFError, ValueError, BadZipFile, KeyError, TypeError)
 
 
 class Job:
@@ -39,9 +40,8 @@ class Job:
         self._journal = Journal(out)
         self._key = job_key(parameters, inputs, uuid4() if again else None)
         self._names = names
-        for target in (out / name for name in names):
-            if target.exists() and any(map(target.samefile, inputs)):
-                raise InputError(f"{target}: is the input too; choose another output folder")
+        for name in names:
+            spare_inputs(out / name, inputs)
         all_there = all((out / name).exists() for name in names)
         self.finished = names[-1] in self._written_already() and all_there
 
@@ -50,7 +50,7 @@ class Job:
     ) -> Result:
         """From the last iteration that this same job saved."""
         checkpoint = self._journal.folder / _CHECKPOINT_NAME
-        with suppress(OSError, BadZipFile, KeyError, TypeError), np.load(checkpoint) as saved:
+        with suppress(*_UNUSABLE_CHECKPOINT), np.load(checkpoint) as saved:
             if saved["job"] == self._key:
                 run.state = type(run.state)(**{it: saved[it][()] for it in saved if it != "job"})
 

@@ -12,6 +12,7 @@ from napari_spem.batch.pick_files import PickFiles
 from napari_spem.batch.runner import Report, Run
 from napari_spem.batch.sources import Micrographs, Source, find_micrographs
 from napari_spem.errors import InputError
+from napari_spem.io.files import spare_inputs
 from napari_spem.io.images import read_stack, write_image
 from napari_spem.io.picks import read_picks, write_picks
 from napari_spem.steps import pick, segment
@@ -60,7 +61,9 @@ def segment_files(
     pick_files = PickFiles(picks, sources)
 
     def job_of(source: Source) -> str:
-        return job_key(parameters, [source.path, pick_files.of(source)], source.pixel_size)
+        given = pick_files.of(source)
+        spare_inputs(out / f"{source.name}.star", [given])
+        return job_key(parameters, [source.path, given], source.pixel_size)
 
     def outline(source: Source, target: Path) -> None:
         found = pick_files.read(source)
@@ -79,7 +82,8 @@ def _readable(sources: list[Source], parameters: PickParameters) -> Iterator[Pre
 
 def _pick_file(picker: Picker, out: Path, source: Source, target: Path) -> None:
     picks = picker.pick(source.read())
-    if (edits := source.reach(edits_path(out, source.name))).exists():
+    edits = source.reach(edits_path(out, source.name))
+    if edits.exists():
         clearance_px = CLEARANCE * picker.parameters.diameter / (picks.pixel_size or 1)
         picks = without_deleted(with_edits(picks, read_picks(edits), clearance_px))
     write_picks(target, picks)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from napari_spem.algorithms.parallel import spread_futures
 from napari_spem.algorithms.progress import Progress
-from napari_spem.batch.journal import Journal, State, Writer
+from napari_spem.batch.journal import Journal, State, Writer, job_key
 from napari_spem.batch.sources import Source
 from napari_spem.errors import InputError
-from napari_spem.io.files import drafting, exists, scratch_for
+from napari_spem.io.files import drafting, scratch_for, spare_inputs
+from napari_spem.steps.parameters import Parameters
 
 
 @dataclass
@@ -30,6 +31,11 @@ class Report:
             "failed": len(self.failures),
         }
         return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+def micrograph_key(parameters: Parameters, source: Source) -> str:
+    """The `job_key` of a step that takes a micrograph and its row, and nothing else."""
+    return job_key(parameters, [source.path], sorted(source.row.items()))
 
 
 class Run:
@@ -123,7 +129,5 @@ class Run:
 
     def _is_finished(self, source: Source, job: str) -> bool:
         """Raises if it is not, and its file may not be replaced."""
-        target = self.path_of(source)
-        if exists(target) and target.samefile(source.path):
-            raise InputError(f"{target}: is the input too; choose another output folder")
+        spare_inputs(self.path_of(source), [source.path])
         return self._journal.replaceable(self._name_of(source), job) is State.FINISHED

@@ -17,7 +17,8 @@ from napari_spem.io.files import (
 )
 from napari_spem.io.images import read_micrograph
 from napari_spem.io.pairing import likeness, likest, name_without_suffix
-from napari_spem.io.star import read_rows
+from napari_spem.io.star import find_rows, read_star
+from napari_spem.io.tables import NAME, Blocks
 from napari_spem.tables import numbers
 
 _SAME_FORMAT = {".mrcs": ".mrc", ".tiff": ".tif", ".dm3": ".dm4", ".xmp": ".spi", ".jpeg": ".jpg"}
@@ -43,7 +44,7 @@ class Source:
 
     def read(self) -> Micrograph:
         image = read_micrograph(self.reach(self.path))
-        metadata = {**self.row, **image.metadata, "rlnMicrographName": path_for_relion(self.path)}
+        metadata = {**self.row, **image.metadata, NAME: path_for_relion(self.path)}
         return replace(image, pixel_size=self.pixel_size or image.pixel_size, metadata=metadata)
 
 
@@ -55,17 +56,27 @@ def find_micrographs(
     inputs: Micrographs, skip: Path | None = None, also: tuple[str, ...] = ()
 ) -> list[Source]:
     """Expand files, folders and micrographs STAR files. Folders are searched except for `skip`."""
-    listed: list[tuple[Path, Mapping[str, Any]]] = []
-    if sources_given := [each for each in inputs if isinstance(each, Source)]:
-        return sources_given
-    inputs = [each for each in inputs if isinstance(each, Path)]
-    for path in inputs:
+    paths = [each for each in inputs if isinstance(each, Path)]
+    found_already = [each for each in inputs if isinstance(each, Source)]
+    if found_already:
+        return found_already
+    listed: list[Listed] = []
+    for path in paths:
         if path.is_dir():
             listed += [(file, {}) for file in _images_below(path, also, skip)]
         elif path.suffix.lower() == ".star":
-            listed += listed_in(path)
+            listed += _listed_in(read_star(path), path)
         else:
             listed.append((path, {}))
+    return _named(listed, paths)
+
+
+def micrographs_in(blocks: Blocks, star: Path) -> list[Source]:
+    """Those of a STAR file that has been read."""
+    return _named(_listed_in(blocks, star), [star])
+
+
+def _named(listed: list[Listed], inputs: list[Path]) -> list[Source]:
     if not listed:
         raise InputError(f"no micrographs in {', '.join(map(str, inputs)) or 'the input'}")
     folders = [absolute(path) for path in inputs if path.is_dir()]
@@ -81,36 +92,45 @@ def find_micrographs(
 
 def _images_below(folder: Path, also: tuple[str, ...], skip: Path | None) -> list[Path]:
     """Those of the best format there, because others beside them are previews or raw movies."""
-    files = files_below(folder, (*MICROGRAPH_SUFFIXES, *also), skip)
-    formats = [_SAME_FORMAT.get(suffix := split_suffix(file)[1], suffix) for file in files]
-    best = min(set(formats), key=MICROGRAPH_SUFFIXES.index, default=None)
-    return [file for file, kind in zip(files, formats, strict=True) if kind == best]
+    by_format: dict[str, list[Path]] = {}
+    for file in files_below(folder, (*MICROGRAPH_SUFFIXES, *also), skip):
+        _, suffix = split_suffix(file)
+        by_format.setdefault(_SAME_FORMAT.get(suffix, suffix), []).append(file)
+    return next((by_format[suffix] for suffix in MICROGRAPH_SUFFIXES if suffix in by_format), [])
 
 
 def files_below(folder: Path, suffixes: tuple[str, ...], skip: Path | None = None) -> list[Path]:
     """Files with those suffixes, compressed or not. Links are followed; hidden names are not."""
-    found, seen = [], {skip.resolve()} - {folder.resolve()} if skip else set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
+    found = []
+    seen = set()
+    if skip and skip.resolve() != folder.resolve():
+        seen.add(skip.resolve())
+    for parent, subfolders, files in os.walk(folder, followlinks=True):
         real = Path(parent).resolve()
-        folders[:] = [] if real in seen else sorted(name for name in folders if name[0] != ".")
-        if real not in seen:
-            paths = [Path(parent, name) for name in sorted(files) if name[0] != "."]
-            found += [path for path in paths if split_suffix(path)[1] in suffixes]
+        if real in seen:
+            subfolders.clear()
+            continue
         seen.add(real)
+        subfolders[:] = _visible(subfolders)
+        paths = [Path(parent, name) for name in _visible(files)]
+        found += [path for path in paths if split_suffix(path)[1] in suffixes]
     return found
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("."))
 
 
 def name_below(root: Path, path: Path) -> str:
     return (absolute(path).parent.relative_to(absolute(root)) / split_suffix(path)[0]).as_posix()
 
 
-def listed_in(star: Path) -> list[Listed]:
-    """Each micrograph of a STAR file, and its row."""
-    rows = read_rows(star, "rlnMicrographName")
+def _listed_in(blocks: Blocks, star: Path) -> list[Listed]:
+    rows = find_rows(blocks, NAME, star)
     if "rlnImageName" in rows:
         raise InputError(f"{star}: lists particles, not micrographs")
     numbers(rows, "rlnMicrographPixelSize", star, default=0)
-    return [(locate(row["rlnMicrographName"], star), row) for row in rows.to_dict("records")]
+    return [(locate(row[NAME], star), row) for row in rows.to_dict("records")]
 
 
 class RowsByMicrograph:
@@ -119,7 +139,7 @@ class RowsByMicrograph:
     def __init__(self, star: Path) -> None:
         self._star = star
         self._by_name: dict[str, list[Listed]] = {}
-        for path, row in listed_in(star):
+        for path, row in _listed_in(read_star(star), star):
             self._by_name.setdefault(name_without_suffix(path).name, []).append((path, row))
 
     def of(self, path: Path) -> Mapping[str, Any]:

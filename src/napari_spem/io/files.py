@@ -1,7 +1,7 @@
 """Reading and writing any file: plain errors, and no half-written results."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
@@ -113,6 +113,12 @@ def exists(path: Path) -> bool:
 def same_file(first: Path, second: Path) -> bool:
     """False if either is not there."""
     return exists(first) and exists(second) and first.samefile(second)
+
+
+def spare_inputs(target: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs."""
+    if any(same_file(target, path) for path in inputs):
+        raise InputError(f"{target}: is the input too; choose another output folder")
 
 
 def locate(name: str, named_in: Path) -> Path:

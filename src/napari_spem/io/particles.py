@@ -15,7 +15,7 @@ from napari_spem.io.files import IMAGE_SUFFIXES, exists, locate, path_for_relion
 from napari_spem.io.images import read_stack
 from napari_spem.io.mrc import write_mrc
 from napari_spem.io.star import find_block, write_star
-from napari_spem.io.tables import read_table
+from napari_spem.io.tables import Blocks, read_table
 from napari_spem.tables import numbers, split_optics
 
 _IMAGE_NAME = re.compile(r"^(?:(\d{1,9})@)?(.*)$", re.MULTILINE)
@@ -54,12 +54,14 @@ class StackedImages:
 def read_particles(path: str | PathLike[str]) -> Particles:
     """A table or a bare stack. Headers are checked now, and images read on demand."""
     path = Path(path)
-    if split_suffix(path)[1] in IMAGE_SUFFIXES:
-        blocks = {
-            "": pd.DataFrame({"rlnImageName": image_names(path, len(read_stack(path).pixels))})
-        }
-    else:
-        blocks = read_table(path)
+    if split_suffix(path)[1] not in IMAGE_SUFFIXES:
+        return particles_in(read_table(path), path)
+    names = image_names(path, len(read_stack(path).pixels))
+    return particles_in({"": pd.DataFrame({"rlnImageName": names})}, path)
+
+
+def particles_in(blocks: Blocks, path: Path) -> Particles:
+    """Those of a table that has been read from `path`."""
     table = find_block(blocks, "rlnImageName", path)
     if table.empty:
         raise InputError(f"{path}: lists no particles")

@@ -60,7 +60,11 @@ def write_star(path: Path, blocks: Mapping[str, pd.DataFrame]) -> None:
 
 def read_rows(path: Path, label: str) -> pd.DataFrame:
     """The block that has this column, with each row's optics."""
-    blocks = read_star(path)
+    return find_rows(read_star(path), label, path)
+
+
+def find_rows(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd.DataFrame:
+    """`find_block`, with each row's optics."""
     return with_optics(find_block(blocks, label, path), blocks.get("optics"), path)
 
 

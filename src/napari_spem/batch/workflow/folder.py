@@ -14,13 +14,13 @@ import pandas as pd
 from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.batch import maps
 from napari_spem.batch.classification import classify_file, keep_classes
+from napari_spem.batch.ctf import FITS_FOLDER, ctf_files, read_fit
 from napari_spem.batch.edits import EDITS_FOLDER
 from napari_spem.batch.extraction import extract_files
-from napari_spem.batch.images import ctf_files
 from napari_spem.batch.picking import pick_files
 from napari_spem.batch.runner import Report
 from napari_spem.batch.sources import Source, find_micrographs
-from napari_spem.batch.workflow.measures import read_fit, read_measures
+from napari_spem.batch.workflow.measures import read_measures
 from napari_spem.batch.workflow.recipe import Recipe, read_recipe, write_recipe
 from napari_spem.batch.workflow.review import Review, read_review, write_review
 from napari_spem.data import Micrograph
@@ -97,11 +97,11 @@ class RunFolder:
 
     def micrograph(self, source: Source) -> Micrograph:
         """With the CTF that this run has fitted to it."""
-        fit = self / "ctf" / "fits" / f"{source.name}.star"
+        fit = self / "ctf" / FITS_FOLDER / f"{source.name}.star"
         return source.read().with_metadata(read_fit(fit) if fit.exists() else {})
 
     def measures(self, sources: Sequence[Source], progress: Progress = silent) -> pd.DataFrame:
-        return read_measures(sources, self / "ctf" / "fits", self / "pick", progress)
+        return read_measures(sources, self / "ctf" / FITS_FOLDER, self / "pick", progress)
 
     def accepted(self, measures: pd.DataFrame) -> np.ndarray:
         """(n,): by a person's verdict, or else by the recipe's thresholds."""

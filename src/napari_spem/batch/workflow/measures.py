@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from napari_spem.algorithms.progress import Progress, part_of, silent
+from napari_spem.batch.ctf import read_fit
 from napari_spem.batch.sources import Source
 from napari_spem.errors import InputError
 from napari_spem.io.files import replacing
 from napari_spem.io.picks import read_picks
-from napari_spem.io.star import read_rows
 from napari_spem.steps.select import MEASURES
 
 _CACHE_NAME = ".spem-measures.json"
@@ -36,10 +36,6 @@ def read_measures(
         _summaries(fits, names, _summarise_fit, part_of(progress, 0, 0.5)),
         _summaries(picks, names, _summarise_picks, part_of(progress, 0.5, 1)),
     )
-
-
-def read_fit(path: Path) -> dict[str, Any]:
-    return read_rows(path, "rlnDefocusU").iloc[0].to_dict()
 
 
 def spanning_defocus(measures: pd.DataFrame, count: int) -> list[int]:
@@ -74,7 +70,7 @@ def _summaries(
     found = {}
     for done, name in enumerate(names):
         progress(done, len(names))
-        with suppress(OSError, InputError, IndexError):
+        with suppress(OSError, InputError):
             status = (path := folder / f"{name}.star").stat()
             stamp, entry = [status.st_size, status.st_mtime_ns], cached.get(name, [None])
             found[name] = entry if entry[0] == stamp else [stamp, summarise(path)]
