@@ -23,7 +23,8 @@ PICK_LABELS = {
     "view": "spemView",
 }
 NO_SCORE = -999.0  # in a STAR file, as RELION's own manual picker writes it
-PICK_COLUMNS = ["x", "y", "score", *ELLIPSE_COLUMNS, "view"]
+_NUMBER_COLUMNS = ["x", "y", "score", *ELLIPSE_COLUMNS]
+PICK_COLUMNS = [*_NUMBER_COLUMNS, "view"]
 CORRECTION_LABEL = "spemCtfCorrection"  # "phase-flip" or "wiener", once an image has had one
 DEFOCUS_LABELS = ["rlnDefocusU", "rlnDefocusV", "rlnDefocusAngle"]
 ANGLE_LABELS = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"]
@@ -39,14 +40,27 @@ class Pixels(Protocol):
     def __getitem__(self, key: Any) -> Any: ...
 
 
+def index_images(key: Any, count: int, load: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """`images[key]` of `count` images, of which `load(indices)` makes only those wanted."""
+    first, *rest = key if isinstance(key, tuple) else (key,)
+    if first is Ellipsis:
+        return load(np.arange(count))[key]
+    indices = np.arange(count)[first]
+    images = load(np.atleast_1d(indices))
+    return images[:, *rest] if np.ndim(indices) else images[0, *rest]
+
+
 class DerivedImages:
     """(n, y, x) images computed on demand by `derive(images, indices)`, so memory stays flat."""
 
     def __init__(
         self, source: Pixels, derive: Callable[[np.ndarray, np.ndarray], np.ndarray]
     ) -> None:
-        self.source, self._derive = source, derive
-        self.shape, self.ndim, self.dtype = source.shape, 3, np.dtype(np.float32)
+        self.source = source
+        self._derive = derive
+        self.shape = source.shape
+        self.ndim = 3
+        self.dtype = np.dtype(np.float32)
         self.size = int(np.prod(self.shape))
 
     @classmethod
@@ -63,11 +77,10 @@ class DerivedImages:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        first, *rest = key if isinstance(key, tuple) else (key,)
-        indices = np.arange(len(self))[first]
-        wanted = np.atleast_1d(indices)
-        images = self._derive(np.asarray(self.source[wanted], np.float32), wanted)
-        return images[(slice(None) if np.ndim(indices) else 0, *rest)]
+        def load(indices: np.ndarray) -> np.ndarray:
+            return self._derive(np.asarray(self.source[indices], np.float32), indices)
+
+        return index_images(key, len(self), load)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
@@ -125,7 +138,7 @@ class Picks:
         table = table.reindex(
             columns=[*PICK_COLUMNS, *table.columns.difference(PICK_COLUMNS, sort=False)]
         )
-        table = table.astype(dict.fromkeys(PICK_COLUMNS[:-1], float) | {"view": object})
+        table = table.astype(dict.fromkeys(_NUMBER_COLUMNS, float) | {"view": object})
         return cls(table.fillna({"view": UNKNOWN_VIEW}), pixel_size)
 
     def __len__(self) -> int:
@@ -138,7 +151,7 @@ class Picks:
 
     def labelled(self) -> pd.DataFrame:
         """The table under its STAR labels."""
-        table = self.table.fillna({"score": NO_SCORE}).round(dict.fromkeys(PICK_COLUMNS[:-1], 6))
+        table = self.table.fillna({"score": NO_SCORE}).round(dict.fromkeys(_NUMBER_COLUMNS, 6))
         return table.rename(columns=lambda name: PICK_LABELS.get(name, "_".join(str(name).split())))
 
     def above(self, threshold: float) -> "Picks":

@@ -43,7 +43,8 @@ def numbers(
         values = table[label].to_numpy(float, copy=True)
     except (ValueError, TypeError):  # only to find the row
         values = pd.to_numeric(table[label], errors="coerce").to_numpy(float)
-    if len(bad := np.flatnonzero(~np.isfinite(values))):
+    bad = np.flatnonzero(~np.isfinite(values))
+    if len(bad):
         value = table[label].iloc[bad[0]]
         raise InputError(f"{source}: {label} in row {bad[0] + 1} is {value!r}, not a number")
     return values
@@ -53,13 +54,12 @@ def with_optics(rows: pd.DataFrame, optics: pd.DataFrame | None, source: object)
     """Each row with the columns of its optics group, which are joined by number."""
     if optics is None or "rlnOpticsGroup" not in rows:
         return rows
-    groups, wanted = (
-        numbers(optics, "rlnOpticsGroup", source),
-        numbers(rows, "rlnOpticsGroup", source),
-    )
+    groups = numbers(optics, "rlnOpticsGroup", source)
+    wanted = numbers(rows, "rlnOpticsGroup", source)
     if len(set(groups)) < len(groups):
         raise InputError(f"{source}: two optics groups have the same number")
-    if len(missing := np.setdiff1d(wanted, groups)):
+    missing = np.setdiff1d(wanted, groups)
+    if len(missing):
         raise InputError(f"{source}: optics group {missing[0]:g} is used but not defined")
     own = optics.iloc[pd.Index(groups).get_indexer(wanted)].set_axis(rows.index)
     return rows.join(own[own.columns.difference(rows.columns, sort=False)])
@@ -69,13 +69,12 @@ def split_optics(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The inverse of `with_optics`: rows, and optics. Groups keep their numbers if they can."""
     labels = [label for label in OPTICS_GROUP_LABELS if label in rows]
     group = rows.groupby(labels, sort=False, dropna=False).ngroup().to_numpy()
-    optics = rows[labels].iloc[np.unique(group, return_index=True)[1]].reset_index(drop=True)
+    _, first_rows = np.unique(group, return_index=True)
+    optics = rows[labels].iloc[first_rows].reset_index(drop=True)
     if "rlnOpticsGroup" not in optics or optics.rlnOpticsGroup.dropna().nunique() < len(optics):
         optics = optics.drop(columns="rlnOpticsGroupName", errors="ignore")
         optics["rlnOpticsGroup"] = np.arange(1, len(optics) + 1)
     if "rlnOpticsGroupName" not in optics:
         optics["rlnOpticsGroupName"] = [f"opticsGroup{number}" for number in optics.rlnOpticsGroup]
     rows = rows.drop(columns=labels).assign(rlnOpticsGroup=optics.rlnOpticsGroup.to_numpy()[group])
-    return rows.reset_index(drop=True), optics[
-        [label for label in OPTICS_GROUP_LABELS if label in optics]
-    ]
+    return rows.reset_index(drop=True), optics.filter(OPTICS_GROUP_LABELS)

@@ -135,3 +135,20 @@ def test_the_wrong_kind_of_image_is_named(tmp_path):
         read_micrograph(tmp_path / "movie.mrc")
     with pytest.raises(InputError, match="not a 3D map"):
         read_volume(tmp_path / "movie.mrc")
+
+
+def test_a_four_bit_movie_unpacks_only_the_frames_that_are_asked_for(tmp_path, raw):
+    frames = np.random.default_rng(0).integers(0, 16, (50, 100, 102), "u1")
+    header = patched(raw[:1024], 0, "<4i", 101, 100, 50, 101)
+    packed = frames[..., ::2] | frames[..., 1::2] << 4
+    (tmp_path / "movie.mrc").write_bytes(header + packed.tobytes())
+    pixels, frames = read_image(tmp_path / "movie.mrc").pixels, frames[..., :101]
+
+    tracemalloc.start()
+    one = pixels[7]
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert np.array_equal(one, frames[7]) and peak < frames.nbytes / 5
+    for key in np.s_[2:5, 3:], np.s_[-1, :, 4], np.array([9, 1]), np.s_[:0], np.s_[..., 3]:
+        assert np.array_equal(pixels[key], frames[key])

@@ -55,3 +55,10 @@ def test_relion_3_0_gives_its_pixel_size_by_the_magnification(star):
 def test_bad_particles_get_their_cause(star, rows, cause):
     with pytest.raises(spem.InputError, match=cause):
         spem.read_particles(star(rows))
+
+
+def test_the_table_is_not_written_over_its_own_stack(star, tmp_path):
+    particles = spem.read_particles(star("1@Extract/a.mrcs 5 x\n"))
+    with pytest.raises(spem.InputError, match="name of the stack"):
+        spem.write_particles(tmp_path / "new.mrcs", particles)
+    assert not (tmp_path / "new.mrcs").exists()

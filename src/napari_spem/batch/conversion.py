@@ -5,20 +5,18 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 
 from napari_spem.algorithms.resampling import count_bad_pixels
-from napari_spem.data import PICK_LABELS, Micrograph, Stack
+from napari_spem.data import PICK_LABELS, Micrograph, Stack, Volume
 from napari_spem.errors import InputError
-from napari_spem.io.files import split_suffix
+from napari_spem.io.files import same_file, split_suffix
 from napari_spem.io.images import read_image, read_micrograph, write_image
-from napari_spem.io.labels import BOX_LABEL, PIXEL_SIZE_LABEL
+from napari_spem.io.labels import BOX_LABEL, NAME, PIXEL_SIZE_LABEL, X, Y
 from napari_spem.io.mrc import MRC_SUFFIXES
 from napari_spem.io.tables import (
-    NAME,
     TABLE_SUFFIXES,
     WRITTEN_SUFFIXES,
-    X,
-    Y,
     kind_of,
     main_block,
     read_table,
@@ -27,6 +25,8 @@ from napari_spem.io.tables import (
 from napari_spem.steps.parameters import PixelSize, option
 from napari_spem.steps.place import PlaceParameters
 from napari_spem.tables import numbers
+
+_IMAGE_KINDS = {Micrograph: "micrograph", Stack: "stack", Volume: "map"}
 
 
 class ConvertParameters(PlaceParameters):
@@ -52,33 +52,12 @@ def is_table(path: Path) -> bool:
 
 def describe(path: Path) -> dict[str, Any]:
     """Its `kind`, and an image's `shape` and `pixel_size` or a table's `rows` and `columns`."""
-    if not is_table(path):
-        image = read_image(path)
-        kind = (
-            "micrograph"
-            if isinstance(image, Micrograph)
-            else "stack"
-            if isinstance(image, Stack)
-            else "map"
-        )
-        facts = {"kind": kind, "shape": list(image.pixels.shape), "pixel_size": image.pixel_size}
-        if kind == "micrograph":
-            facts["bad_pixels"] = count_bad_pixels(np.asarray(image.pixels))
-        return {"file": str(path), **facts}
-    blocks = read_table(path)
-    rows = main_block(blocks, path)
-    facts = {"kind": kind_of(rows), "rows": len(rows), "columns": list(rows)}
-    if X in rows:
-        numbers(rows, X, path), numbers(rows, Y, path)
-    if NAME in rows:
-        facts["micrographs"] = rows[NAME].nunique()
-    if "optics" in blocks:
-        facts["optics_groups"] = len(blocks["optics"])
+    facts = _describe_table(path) if is_table(path) else _describe_image(path)
     return {"file": str(path), **facts}
 
 
 def convert(source: Path, target: Path, parameters: ConvertParameters) -> None:
-    if target.exists() and source.exists() and target.samefile(source):
+    if same_file(target, source):
         raise InputError(f"{target}: is the input too")
     if target.exists() and not parameters.overwrite:
         raise InputError(f"{target}: is there already; choose another name, or --overwrite")
@@ -94,26 +73,61 @@ def convert(source: Path, target: Path, parameters: ConvertParameters) -> None:
         write_image(target, replace(image, pixel_size=parameters.pixel_size or image.pixel_size))
 
 
-def _convert_table(source: Path, target: Path, p: ConvertParameters) -> None:
+def _describe_image(path: Path) -> dict[str, Any]:
+    image = read_image(path)
+    facts = {
+        "kind": _IMAGE_KINDS[type(image)],
+        "shape": list(image.pixels.shape),
+        "pixel_size": image.pixel_size,
+    }
+    if isinstance(image, Micrograph):
+        facts["bad_pixels"] = count_bad_pixels(np.asarray(image.pixels))
+    return facts
+
+
+def _describe_table(path: Path) -> dict[str, Any]:
+    blocks = read_table(path)
+    rows = main_block(blocks, path)
+    facts = {"kind": kind_of(rows), "rows": len(rows), "columns": list(rows)}
+    if X in rows:
+        _coordinates(rows, path)  # refuses any that is not a number
+    if NAME in rows:
+        facts["micrographs"] = rows[NAME].nunique()
+    if "optics" in blocks:
+        facts["optics_groups"] = len(blocks["optics"])
+    return facts
+
+
+def _convert_table(source: Path, target: Path, parameters: ConvertParameters) -> None:
     blocks = read_table(source)
-    rows = main_block(blocks, source)
-    if X in rows or p.moves or target.suffix.lower() in (".box", ".txt"):
-        xy = np.stack([numbers(rows, label, source) for label in (X, Y)], 1)
-        if p.moves:
-            rows[[X, Y]] = p.move(
-                xy, read_micrograph(p.micrograph).pixels.shape if p.micrograph else None
-            )
-            changes = {
-                PICK_LABELS["axis_angle"]: p.turn,
-                BOX_LABEL: lambda sizes: sizes * p.scale,
-                PIXEL_SIZE_LABEL: lambda sizes: sizes / p.scale,
-            }
-            for label in changes.keys() & set(rows):
-                rows[label] = changes[label](numbers(rows, label, source))
-    if p.pixel_size and kind_of(rows) != "picks":
-        raise InputError(f"{source}: only images and picks take a pixel size")
-    if p.pixel_size:
-        rows[PIXEL_SIZE_LABEL] = p.pixel_size
-    if target.suffix.lower() == ".txt" and NAME not in rows:
-        rows[NAME] = split_suffix(p.micrograph or source)[0]
-    write_table(target, blocks, p.box)
+    rows = main_block(blocks, source)  # changed in place, and so in `blocks` too
+    suffix = target.suffix.lower()
+    if parameters.moves:
+        _move(rows, source, parameters)
+    elif X in rows or suffix in (".box", ".txt"):
+        _coordinates(rows, source)  # so that a fault in them is laid at the source
+    if parameters.pixel_size:
+        if kind_of(rows) != "picks":
+            raise InputError(f"{source}: only images and picks take a pixel size")
+        rows[PIXEL_SIZE_LABEL] = parameters.pixel_size
+    if suffix == ".txt" and NAME not in rows:
+        rows[NAME], _ = split_suffix(parameters.micrograph or source)
+    write_table(target, blocks, parameters.box)
+
+
+def _move(rows: pd.DataFrame, source: Path, parameters: ConvertParameters) -> None:
+    xy = _coordinates(rows, source)
+    shape = read_micrograph(parameters.micrograph).pixels.shape if parameters.micrograph else None
+    rows[[X, Y]] = parameters.move(xy, shape)
+    changes = {
+        PICK_LABELS["axis_angle"]: parameters.turn,
+        BOX_LABEL: lambda sizes: sizes * parameters.scale,
+        PIXEL_SIZE_LABEL: lambda sizes: sizes / parameters.scale,
+    }
+    for label, change in changes.items():
+        if label in rows:
+            rows[label] = change(numbers(rows, label, source))
+
+
+def _coordinates(rows: pd.DataFrame, path: Path) -> np.ndarray:
+    return np.column_stack([numbers(rows, X, path), numbers(rows, Y, path)])

@@ -14,6 +14,7 @@ from napari_spem.batch.sources import Source, micrographs_in
 from napari_spem.data import DerivedImages, Particles
 from napari_spem.io.files import path_for_relion, spare_inputs
 from napari_spem.io.images import write_image
+from napari_spem.io.labels import NAME
 from napari_spem.io.particles import (
     as_stack,
     named_in,
@@ -22,7 +23,6 @@ from napari_spem.io.particles import (
     write_particle_table,
 )
 from napari_spem.io.star import read_star, write_rows
-from napari_spem.io.tables import NAME
 from napari_spem.steps import correct
 from napari_spem.steps.correct import CorrectParameters
 from napari_spem.steps.optics import correction_columns

@@ -11,8 +11,8 @@ from napari_spem.batch.runner import Report, Run, micrograph_key
 from napari_spem.batch.sources import Micrographs, Source, find_micrographs
 from napari_spem.errors import InputError
 from napari_spem.io.files import path_for_relion, spare_inputs
+from napari_spem.io.labels import NAME
 from napari_spem.io.star import read_rows, write_rows, write_star
-from napari_spem.io.tables import NAME
 from napari_spem.steps import ctf
 from napari_spem.steps.ctf import CtfParameters
 

@@ -16,9 +16,10 @@ from napari_spem.io.files import (
     split_suffix,
 )
 from napari_spem.io.images import read_micrograph
+from napari_spem.io.labels import NAME
 from napari_spem.io.pairing import likeness, likest, name_without_suffix
 from napari_spem.io.star import find_rows, read_star
-from napari_spem.io.tables import NAME, Blocks
+from napari_spem.io.tables import Blocks
 from napari_spem.tables import numbers
 
 _SAME_FORMAT = {".mrcs": ".mrc", ".tiff": ".tif", ".dm3": ".dm4", ".xmp": ".spi", ".jpeg": ".jpg"}

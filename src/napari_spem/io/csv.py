@@ -9,7 +9,7 @@ import pandas as pd
 from napari_spem.data import PICK_LABELS
 from napari_spem.errors import InputError
 from napari_spem.io.files import replacing
-from napari_spem.io.labels import usual_spelling
+from napari_spem.io.labels import NAME, X, Y, usual_spelling
 
 # A spreadsheet would run text that begins so. It hides a leading apostrophe, which makes it text.
 _FORMULA = r"^(?=[=@\t\r']|[+-](?![\d.]+(?:[eE][+-]?\d+)?$))"
@@ -17,34 +17,30 @@ _ESCAPE = r"^'(?=[=@\t\r'+-])"
 _DELIMITERS = (";", "\t", " ", ",", "|")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MOST_TITLE_ROWS = 20
-_X, _Y = PICK_LABELS["x"], PICK_LABELS["y"]
 _LABELS = PICK_LABELS | {
-    **dict.fromkeys(["x_coord", "axis_1", "xcoor", "coordinatex"], _X),
-    **dict.fromkeys(["y_coord", "axis_0", "ycoor", "coordinatey"], _Y),
-    **dict.fromkeys(["image_name", "micrograph"], "rlnMicrographName"),
+    **dict.fromkeys(["x_coord", "axis_1", "xcoor", "coordinatex"], X),
+    **dict.fromkeys(["y_coord", "axis_0", "ycoor", "coordinatey"], Y),
+    **dict.fromkeys(["image_name", "micrograph"], NAME),
 }
 
 
 def parse_delimited(text: str, path: Path, unnamed: list[str]) -> pd.DataFrame:
     """Text under RELION's labels. `unnamed` are the labels of a file that has no header."""
-    lines = [
-        (number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;"')
-    ]
-    lines = [(number, line) for number, line in lines if not line.startswith("# ")]
-    if not lines:
+    numbered = {
+        number: line
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip(' \t,;"') and not line.startswith("# ")
+    }
+    if not numbered:
         return pd.DataFrame(columns=unnamed, dtype=object)
+    lines = list(numbered.values())
     try:
-        start, delimiter, labels = _find_start([line for _, line in lines[:_MOST_TITLE_ROWS]], path)
-        numbers = [number for number, _ in lines[start:]]
-        rows = _split([line for _, line in lines[start:]], delimiter)
+        start, delimiter, labels = _find_start(lines[:_MOST_TITLE_ROWS], path)
+        rows = _split(lines[start:], delimiter)
     except csv.Error as error:
         raise InputError(f"{path}: {error}") from None
-    if not labels:
-        width = len(rows[0])
-        while width and not rows[0][width - 1]:
-            width -= 1
-        labels = [*unnamed, *(f"column{it + 1}" for it in range(len(unnamed), width))][:width]
-    for number, row in zip(numbers, rows, strict=False):
+    labels = labels or _labels_without_header(rows[0], unnamed)
+    for number, row in zip(list(numbered)[start:], rows, strict=False):
         if len(row) < len(labels) or any(row[len(labels) :]):
             raise InputError(f"{path}: line {number} has {len(row)} values, not {len(labels)}")
     table = pd.DataFrame([row[: len(labels)] for row in rows], columns=labels, dtype=object)
@@ -55,11 +51,9 @@ def parse_delimited(text: str, path: Path, unnamed: list[str]) -> pd.DataFrame:
         raise InputError(f"{path}: holds 3D points or shapes, not picks")
     if "'" in text:
         table = table.replace(_ESCAPE, "", regex=True)
-    return (
-        table
-        if delimiter == "," or "," not in text
-        else _with_decimal_points(table, delimiter, path)
-    )
+    if delimiter != "," and "," in text:
+        table = _with_decimal_points(table, delimiter, path)
+    return table
 
 
 def write_csv(path: Path, table: pd.DataFrame, delimiter: str = ",", header: bool = True) -> None:
@@ -81,12 +75,10 @@ def _find_start(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     """The first line of values, the delimiter, and the labels of the header if there is one."""
     for index, line in enumerate(lines):
         for delimiter in _DELIMITERS:
-            fields = [
-                it.strip()
-                for it in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
+            (values,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+            fields = [value.strip() for value in values]
             labels = [_label_of(it) for it in fields]
-            if _X in labels and _Y in labels:
+            if X in labels and Y in labels:
                 return index + 1, delimiter, labels
             filled = line.split() if delimiter in " \t" else [it for it in fields if it]
             if len(filled) > 1 and all(_NUMBER.fullmatch(it.strip('"')) for it in filled):
@@ -98,18 +90,25 @@ def _find_start(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     raise InputError(f"{path}: has no columns x and y; it begins {lines[0][:60]!r}")
 
 
+def _labels_without_header(first_row: list[str], unnamed: list[str]) -> list[str]:
+    """One for each value, less the empty ones that a trailing delimiter leaves."""
+    width = len(first_row)
+    while width and not first_row[width - 1]:
+        width -= 1
+    return unnamed[:width] + [f"column{at + 1}" for at in range(len(unnamed), width)]
+
+
 def _label_of(heading: str) -> str:
     heading = re.sub(_ESCAPE, "", heading)
-    plain = re.sub(r"[\s-]+", "_", re.sub(r"\s*[(\[](px|pixels?)[)\]]$", "", heading.lower()))
-    return _LABELS.get(plain.lstrip("_#"), "index" if plain == "index" else usual_spelling(heading))
+    without_unit = re.sub(r"\s*[(\[](px|pixels?)[)\]]$", "", heading.lower())
+    plain = re.sub(r"[\s-]+", "_", without_unit)
+    if plain == "index":
+        return plain
+    return _LABELS.get(plain.lstrip("_#"), usual_spelling(heading))
 
 
 def _with_decimal_points(table: pd.DataFrame, delimiter: str, path: Path) -> pd.DataFrame:
-    numeric = [
-        it
-        for it in table
-        if table[it].map(lambda value: not value or bool(_NUMBER.fullmatch(value))).all()
-    ]
+    numeric = [label for label in table if all(map(_NUMBER.fullmatch, filter(None, table[label])))]
     values = pd.Series(table[numeric].to_numpy().ravel(), dtype=object)
     commas = values[values.str.contains(",")]
     if len(commas):

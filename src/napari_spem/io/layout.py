@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-_PLAUSIBLE_PIXEL_SIZES = (0.05, 1e5)  # Å
+_FINEST_PIXEL_SIZE = 0.05  # Å
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,6 @@ class Layout:
         return self.data_offset + prod(self.packed_shape) * self.dtype.itemsize
 
 
-def plausible_pixel_size(size: float) -> float | None:
+def plausible_pixel_size(size: float, coarsest: float = 1e5) -> float | None:
     size = float(f"{size:.6g}")
-    return size if _PLAUSIBLE_PIXEL_SIZES[0] <= size <= _PLAUSIBLE_PIXEL_SIZES[1] else None
+    return size if _FINEST_PIXEL_SIZE <= size <= coarsest else None

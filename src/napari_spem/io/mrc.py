@@ -1,12 +1,14 @@
 """Writing MRC2014."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 
 import numpy as np
 from mrcfile.dtypes import HEADER_DTYPE
 
-from napari_spem.data import CORRECTION_LABEL, Image, Volume
+from napari_spem.data import CORRECTION_LABEL, Image, Pixels, Volume
 from napari_spem.io.files import replacing
 from napari_spem.io.mrc_header import CORRECTION_NOTE, HEADER_BYTES
 
@@ -16,31 +18,51 @@ _BLOCK_VALUES = 2**19
 
 def write_mrc(path: Path, image: Image) -> None:
     """Write float32, whole or not at all. A stack is read and written a block at a time."""
-    pixels, shape = image.pixels, image.pixels.shape
-    step = max(1, _BLOCK_VALUES // prod(shape[1:]))
-    pixels = np.asarray(pixels) if len(shape) == 2 else pixels  # decoded once, if it must be
-    blocks = (pixels[start : start + step] for start in range(0, shape[0], step))
     header = _header_for(image)
-    low, high, total, squares = np.inf, -np.inf, 0.0, 0.0
+    statistics = _Statistics()
     with replacing(path) as scratch, scratch.open("wb") as file, np.errstate(invalid="ignore"):
         file.seek(HEADER_BYTES)
-        for block in blocks:
+        for block in _blocks(image.pixels):
             values = np.ascontiguousarray(block, "<f4").ravel()
             file.write(values.data)
-            low, high, mean = (
-                np.minimum(low, values.min()),
-                np.maximum(high, values.max()),
-                values.mean(),
-            )
-            total += float(mean) * values.size
-            squares += (float(np.square(values - mean).mean()) + float(mean) ** 2) * values.size
-        mean = total / prod(shape)
-        statistics = low, high, mean, np.sqrt(max(squares / prod(shape) - mean**2, 0))
-        # MRC2014 marks statistics that are not known by an impossible order.
-        known = statistics if np.isfinite(statistics).all() else (0, -1, -2, -1)
-        header["dmin"], header["dmax"], header["dmean"], header["rms"] = known
+            statistics.add(values)
+        header["dmin"], header["dmax"], header["dmean"], header["rms"] = statistics.for_header()
         file.seek(0)
         file.write(header.tobytes())
+
+
+@dataclass
+class _Statistics:
+    low: float = np.inf
+    high: float = -np.inf
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    def add(self, values: np.ndarray) -> None:
+        self.low = np.minimum(self.low, values.min())
+        self.high = np.maximum(self.high, values.max())
+        mean = values.mean()
+        variance = np.square(values - mean).mean()
+        self.count += values.size
+        self.total += float(mean) * values.size
+        self.squares += (float(variance) + float(mean) ** 2) * values.size
+
+    def for_header(self) -> tuple[float, float, float, float]:
+        """The least, the greatest, the mean and the standard deviation."""
+        mean = self.total / self.count
+        deviation = np.sqrt(max(self.squares / self.count - mean**2, 0))
+        found = self.low, self.high, mean, deviation
+        # MRC2014 marks statistics that are not known by an impossible order.
+        return found if np.isfinite(found).all() else (0, -1, -2, -1)
+
+
+def _blocks(pixels: Pixels) -> Iterator[np.ndarray]:
+    if len(pixels.shape) == 2:
+        pixels = np.asarray(pixels)  # decoded once, if it must be
+    step = max(1, _BLOCK_VALUES // prod(pixels.shape[1:]))
+    for start in range(0, len(pixels), step):
+        yield pixels[start : start + step]
 
 
 def _header_for(image: Image) -> np.ndarray:
@@ -50,11 +72,16 @@ def _header_for(image: Image) -> np.ndarray:
     header["nx"], header["ny"], header["nz"] = sizes
     header["mx"], header["my"], header["mz"] = intervals
     header["cella"] = tuple(count * (image.pixel_size or 0.0) for count in intervals)
-    header["cellb"], header["mode"], header["nversion"] = (90, 90, 90), 2, 20141
+    header["cellb"] = 90, 90, 90
+    header["mode"] = 2
+    header["nversion"] = 20141
     header["mapc"], header["mapr"], header["maps"] = 1, 2, 3
-    header["map"], header["machst"] = b"MAP ", (0x44, 0x44, 0, 0)
+    header["map"] = b"MAP "
+    header["machst"] = 0x44, 0x44, 0, 0
     if isinstance(image, Volume):
-        header["ispg"], header["origin"] = 1, image.origin[::-1]
+        header["ispg"] = 1
+        header["origin"] = image.origin[::-1]
     elif correction := image.metadata.get(CORRECTION_LABEL):
-        header["nlabl"], header["label"][0] = 1, (CORRECTION_NOTE + correction).ljust(80)
+        header["nlabl"] = 1
+        header["label"][0] = (CORRECTION_NOTE + correction).ljust(80)
     return header

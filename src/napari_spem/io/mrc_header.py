@@ -21,16 +21,7 @@ def parse_header(raw: bytes) -> Layout:
     """Read the first 1,024 bytes. The format ID and machine stamp are often wrong, so go unused."""
     if len(raw) < HEADER_BYTES:
         raise InputError(f"not an MRC file: it has {len(raw):,} bytes, and a header takes 1,024")
-    readings = [(np.frombuffer(raw, HEADER_DTYPE.newbyteorder(end), 1)[0], end) for end in "<>"]
-    plausible = [
-        (fields, end)
-        for fields, end in readings
-        if fields["mode"] in _DTYPES | _OTHER_MODES and min(_sizes(fields)) > 0 <= fields["nsymbt"]
-    ]
-    if not plausible:
-        raise InputError("not an MRC file: its header has no valid size and mode")
-    # Mode 0 reads alike in both byte orders, but the wrong one gives vast sizes.
-    fields, end = min(plausible, key=lambda reading: prod(_sizes(reading[0])))
+    fields, end = _in_own_byte_order(raw)
     mode = int(fields["mode"])
     if mode in _OTHER_MODES:
         raise InputError(f"MRC mode {mode} is {_OTHER_MODES[mode]}, which cannot be opened")
@@ -38,15 +29,11 @@ def parse_header(raw: bytes) -> Layout:
     unsigned = mode == 0 and stamp == _IMOD_STAMP and not flags & 1
 
     order = [int(fields[name]) for name in ("maps", "mapr", "mapc")]
-    order = order if sorted(order) == [1, 2, 3] else [3, 2, 1]
+    if sorted(order) != [1, 2, 3]:
+        order = [3, 2, 1]
     axes = order.index(3), order.index(2), order.index(1)
     pixel_size = plausible_pixel_size(float(fields["cella"]["x"]) / (int(fields["mx"]) or np.inf))
-    origin = np.nan_to_num([float(fields["origin"][axis]) for axis in "zyx"], posinf=0, neginf=0)
-    if pixel_size and not origin.any():
-        starts = [int(fields[name]) for name in ("nzstart", "nystart", "nxstart")]
-        origin = np.array([starts[axis] * pixel_size for axis in axes])
     noted = re.search(CORRECTION_NOTE.encode() + rb"([a-z-]+)", raw)
-    shape = [_sizes(fields)[axis] for axis in axes]
     return Layout(
         stored_shape=_sizes(fields),
         axes=axes,
@@ -54,19 +41,44 @@ def parse_header(raw: bytes) -> Layout:
         four_bit=mode == FOUR_BIT_MODE,
         data_offset=HEADER_BYTES + int(fields["nsymbt"]),
         pixel_size=pixel_size,
-        origin=tuple(origin.tolist()),
-        is_map=_looks_like_map(shape, int(fields["ispg"]), int(fields["mz"]))
-        and bool(pixel_size or len(set(shape)) == 1),
+        origin=_origin(fields, axes, pixel_size),
+        is_map=_looks_like_map(fields, axes, pixel_size),
         correction=noted[1].decode() if noted else None,
     )
 
 
-def _looks_like_map(shape: list[int], space_group: int, z_intervals: int) -> bool:
+def _in_own_byte_order(raw: bytes) -> tuple[np.void, str]:
+    """The header's fields, and `<` or `>`."""
+    plausible = []
+    for end in "<>":
+        (fields,) = np.frombuffer(raw, HEADER_DTYPE.newbyteorder(end), 1)
+        known_mode = fields["mode"] in _DTYPES | _OTHER_MODES
+        if known_mode and min(_sizes(fields)) > 0 and fields["nsymbt"] >= 0:
+            plausible.append((fields, end))
+    if not plausible:
+        raise InputError("not an MRC file: its header has no valid size and mode")
+    # Mode 0 reads alike in both byte orders, but the wrong one gives vast sizes.
+    return min(plausible, key=lambda reading: prod(_sizes(reading[0])))
+
+
+def _origin(
+    fields: np.void, axes: tuple[int, ...], pixel_size: float | None
+) -> tuple[float, float, float]:
+    """From the origin field, or else from the indices of the first voxel, as CCP4 gives it."""
+    origin = np.nan_to_num([float(fields["origin"][axis]) for axis in "zyx"], posinf=0, neginf=0)
+    if pixel_size and not origin.any():
+        starts = [int(fields[name]) for name in ("nzstart", "nystart", "nxstart")]
+        origin = np.array([starts[axis] * pixel_size for axis in axes])
+    return tuple(origin.tolist())
+
+
+def _looks_like_map(fields: np.void, axes: tuple[int, ...], pixel_size: float | None) -> bool:
     """RELION marks its maps as stacks, and many programs mark their stacks as maps."""
-    depth, height, width = shape
+    depth, height, width = (_sizes(fields)[axis] for axis in axes)
+    marked = int(fields["ispg"]) != 0
     if depth == height == width:
-        return space_group != 0 or z_intervals == depth
-    return space_group != 0 and height != width and depth > 0.1 * min(height, width)
+        return marked or int(fields["mz"]) == depth
+    return marked and bool(pixel_size) and height != width and depth > 0.1 * min(height, width)
 
 
 def _sizes(fields: np.void) -> tuple[int, int, int]:

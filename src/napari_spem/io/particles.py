@@ -11,7 +11,14 @@ import pandas as pd
 
 from napari_spem.data import CORRECTION_LABEL, DerivedImages, Particles, Stack
 from napari_spem.errors import InputError
-from napari_spem.io.files import IMAGE_SUFFIXES, exists, locate, path_for_relion, split_suffix
+from napari_spem.io.files import (
+    IMAGE_SUFFIXES,
+    exists,
+    locate,
+    path_for_relion,
+    same_file,
+    split_suffix,
+)
 from napari_spem.io.images import read_stack
 from napari_spem.io.mrc import write_mrc
 from napari_spem.io.star import find_block, write_star
@@ -34,7 +41,8 @@ class StackedImages:
     def __getitem__(self, key: Any) -> np.ndarray:
         """One image, or several by a slice, indices or a mask."""
         stack_of, index_in = np.atleast_1d(self._stack_of[key], self._index_in[key])
-        if len(used := np.unique(stack_of)) == 1:
+        used = np.unique(stack_of)
+        if len(used) == 1:
             images = np.asarray(self.stacks[used[0]].pixels[index_in], np.float32)
         else:
             images = np.empty((len(stack_of), *self.shape[1:]), np.float32)
@@ -80,7 +88,9 @@ def particles_in(blocks: Blocks, path: Path) -> Particles:
 def write_particles(path: str | PathLike[str], particles: Particles) -> None:
     """Write the STAR file `path`, and the images as one stack of the same name beside it."""
     stack = Path(path).with_suffix(".mrcs")
-    if stack.exists() and any(map(stack.samefile, stack_paths(particles))):
+    if Path(path).suffix.lower() == stack.suffix:
+        raise InputError(f"{path}: that is the name of the stack; name the table .star")
+    if any(same_file(stack, source) for source in stack_paths(particles)):
         raise InputError(f"{stack}: these particles are read from it; choose another name")
     write_mrc(stack, as_stack(particles))
     write_particle_table(Path(path), named_in(particles, stack))
@@ -95,9 +105,9 @@ def stack_paths(particles: Particles) -> list[Path]:
     images = particles.images
     while isinstance(images, DerivedImages):
         images = images.source
-    return (
-        [Path(stack.name) for stack in images.stacks] if isinstance(images, StackedImages) else []
-    )
+    if not isinstance(images, StackedImages):
+        return []
+    return [Path(stack.name) for stack in images.stacks]
 
 
 def with_paths_from_here(particles: Particles) -> Particles:
@@ -130,7 +140,7 @@ def _open_images(names: pd.Series, star: Path) -> StackedImages:
     index_in = np.array([int(number or 1) for number, _ in parts]) - 1
     paths = [locate(file, star) for file in files]
     if missing := [path for path in paths if not exists(path)]:
-        others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
+        others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise InputError(f"{star}: cannot find the stack {missing[0]}{others}")
     stacks = [read_stack(path) for path in paths]
     boxes = sorted({stack.pixels.shape[1:] for stack in stacks})
@@ -138,7 +148,8 @@ def _open_images(names: pd.Series, star: Path) -> StackedImages:
         listed = " and ".join(f"{width} × {height}" for height, width in boxes)
         raise InputError(f"{star}: particles must share one square box, and these are {listed}")
     lengths = np.array([len(stack.pixels) for stack in stacks])[stack_of]
-    if len(beyond := np.flatnonzero((index_in < 0) | (index_in >= lengths))):
+    beyond = np.flatnonzero((index_in < 0) | (index_in >= lengths))
+    if len(beyond):
         row = beyond[0]
         raise InputError(
             f"{star}: {names.iloc[row]} is not among that stack's {lengths[row]:,} images"

@@ -11,10 +11,10 @@ import pandas as pd
 from napari_spem.data import ELLIPSE_COLUMNS, NO_SCORE, PICK_LABELS, Picks
 from napari_spem.errors import InputError
 from napari_spem.io.files import locate
-from napari_spem.io.labels import PIXEL_SIZE_LABEL
+from napari_spem.io.labels import NAME, PIXEL_SIZE_LABEL, X, Y
 from napari_spem.io.pairing import likeness, likest, name_without_suffix
 from napari_spem.io.star import find_block
-from napari_spem.io.tables import NAME, X, Y, main_block, read_table, write_table
+from napari_spem.io.tables import main_block, read_table, write_table
 from napari_spem.tables import numbers, with_optics
 
 _NUMBER_LABELS = {name: label for name, label in PICK_LABELS.items() if name != "view"}

@@ -1,8 +1,9 @@
 """TIFF, PNG and JPEG, through Pillow. Rows keep the file's order."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,22 +11,24 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from napari_spem.data import Micrograph, Stack
+from napari_spem.data import Micrograph, Stack, index_images
 from napari_spem.errors import InputError
 from napari_spem.io.files import naming_errors
+from napari_spem.io.layout import plausible_pixel_size
 
 PICTURE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
 _X_RESOLUTION, _RESOLUTION_UNIT = 282, 296  # TIFF tags
 _ANGSTROMS_PER_UNIT = {2: 2.54e8, 3: 1e8}
-_PLAUSIBLE_PIXEL_SIZES = (0.05, 1000)  # Å; anything coarser is a printer's
+_COARSEST_PIXEL_SIZE = 1000  # Å; anything coarser is a printer's
 
 
 class PicturePixels:
     """(y, x), or (frames, y, x), in float32, decoded when it is indexed. Colours are averaged."""
 
     def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
-        self.path, self.shape, self.dtype = path.absolute(), shape, np.dtype(np.float32)
-        self.ndim, self.size = len(shape), prod(shape)
+        self.path = path.absolute()
+        self.shape, self.ndim, self.size = shape, len(shape), prod(shape)
+        self.dtype = np.dtype(np.float32)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -34,13 +37,13 @@ class PicturePixels:
         with _opened(self.path) as image:
             if self.ndim == 2:
                 return self._frame(image, 0)[key]
-            first, *rest = key if isinstance(key, tuple) else (key,)
-            wanted = np.arange(len(self))[first]
-            frames = np.array([self._frame(image, int(it)) for it in np.atleast_1d(wanted)])
-            return frames[(slice(None) if np.ndim(wanted) else 0, *rest)]
+            return index_images(key, len(self), partial(self._frames, image))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
+
+    def _frames(self, image: Any, indices: np.ndarray) -> np.ndarray:
+        return np.array([self._frame(image, index) for index in indices.tolist()])
 
     def _frame(self, image: Any, index: int) -> np.ndarray:
         image.seek(index)
@@ -53,14 +56,18 @@ class PicturePixels:
 
 def read_picture(path: Path) -> Micrograph | Stack:
     with _opened(path) as image:
-        tags, shape = getattr(image, "tag_v2", {}), image.size[::-1]
+        shape = image.size[::-1]
         frames = image.n_frames if image.format == "TIFF" else 1
-        unit = _ANGSTROMS_PER_UNIT.get(tags.get(_RESOLUTION_UNIT, 2), 0)
-        size = float(f"{unit / (float(tags.get(_X_RESOLUTION, 0)) or np.inf):.6g}")
-    known = size if _PLAUSIBLE_PIXEL_SIZES[0] <= size <= _PLAUSIBLE_PIXEL_SIZES[1] else None
+        pixel_size = _pixel_size(getattr(image, "tag_v2", {}))
     if frames == 1:
-        return Micrograph(PicturePixels(path, shape), known, path.stem)
-    return Stack(PicturePixels(path, (frames, *shape)), known, path.stem)
+        return Micrograph(PicturePixels(path, shape), pixel_size, path.stem)
+    return Stack(PicturePixels(path, (frames, *shape)), pixel_size, path.stem)
+
+
+def _pixel_size(tags: Mapping[int, Any]) -> float | None:
+    unit = _ANGSTROMS_PER_UNIT.get(tags.get(_RESOLUTION_UNIT, 2), 0)
+    per_unit = float(tags.get(_X_RESOLUTION, 0))
+    return plausible_pixel_size(unit / per_unit, _COARSEST_PIXEL_SIZE) if per_unit else None
 
 
 @contextmanager

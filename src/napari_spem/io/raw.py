@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from napari_spem.data import CORRECTION_LABEL, Image, Micrograph, Stack, Volume
+from napari_spem.data import CORRECTION_LABEL, Image, Micrograph, Stack, Volume, index_images
 from napari_spem.errors import InputError
 from napari_spem.io.files import naming_errors, split_suffix
 from napari_spem.io.gatan import GATAN_SUFFIXES, parse_gatan
@@ -32,42 +32,54 @@ class RawPixels:
     """
 
     def __init__(self, path: Path, header: Layout, single_image: bool) -> None:
-        self.path, self._header = path.absolute(), header
+        self.path = path.absolute()
+        self._header = header
         self.shape = header.shape[1:] if single_image else header.shape
         self.ndim, self.size = len(self.shape), prod(self.shape)
         # Neither napari's canvas nor a sum does well with float16.
-        half = header.dtype.kind == "f"
-        self.dtype = np.dtype(np.float32) if half else header.dtype.newbyteorder("=")
+        floats = header.dtype.kind == "f"
+        self.dtype = np.dtype(np.float32) if floats else header.dtype.newbyteorder("=")
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        part = self._mapped()[key]
+        if self._header.four_bit and self.ndim == 3 and self._header.axes[0] == 0:
+            # Unpacking copies, so a movie gives only the frames that are asked for.
+            return index_images(key, len(self), lambda at: self._arranged(self._stored()[at]))
+        part = self._whole()[key]
         # Indexing by an array has copied it already.
         return np.array(part, self.dtype, copy=None if isinstance(key, np.ndarray) else True)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """All of it: without `copy`, a read-only memory map where the type allows one."""
-        return np.array(self._mapped(), dtype or self.dtype, copy=copy or None)
+        return np.array(self._whole(), dtype or self.dtype, copy=copy or None)
 
-    def _mapped(self) -> np.ndarray:
+    def _whole(self) -> np.ndarray:
+        return self._arranged(self._stored()).reshape(self.shape)
+
+    def _stored(self) -> np.ndarray:
+        if _is_compressed(self.path):
+            return self._decompressed
+        with _reading(self.path):
+            _check_length(self._header, self.path.stat().st_size)
+            with self.path.open("rb") as file:
+                return _as_array(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), self._header)
+
+    def _arranged(self, sections: np.ndarray) -> np.ndarray:
+        """Stored sections as (z, y, x)."""
         header = self._header
-        if self.path.suffix.lower() in _DECOMPRESSORS:
-            data = self._decompressed
-        else:
-            with _reading(self.path):
-                _check_length(header, self.path.stat().st_size)
-                with self.path.open("rb") as file:
-                    data = _as_array(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), header)
         if header.four_bit:
-            nibbles = np.stack([data & 15, data >> 4], -1)
-            data = nibbles.reshape(*data.shape[:2], -1)[..., : header.stored_shape[2]]
-        return data[:, header.skipped_rows :].transpose(header.axes).reshape(self.shape)
+            count, rows, packed_columns = sections.shape
+            nibbles = np.stack([sections & 15, sections >> 4], -1)
+            sections = nibbles.reshape(count, rows, 2 * packed_columns)
+            sections = sections[..., : header.stored_shape[2]]
+        return sections[:, header.skipped_rows :].transpose(header.axes)
 
     @cached_property
     def _decompressed(self) -> np.ndarray:
-        header, raw = self._header, bytearray()
+        header = self._header
+        raw = bytearray()
         with _reading(self.path), _open(self.path) as stream:
             # In pieces, so that a header which claims too much allocates nothing.
             while len(raw) < header.file_bytes and (piece := stream.read(2**24)):
@@ -86,20 +98,30 @@ def read_raw(path: Path) -> Image:
     name, suffix = split_suffix(path)
     with _reading(path):
         with _open(path) as stream:
-            parse = parse_spider if suffix in SPIDER_SUFFIXES else parse_header
-            gatan = suffix in GATAN_SUFFIXES
-            header = parse_gatan(stream) if gatan else parse(stream.read(HEADER_BYTES))
-        if path.suffix.lower() not in _DECOMPRESSORS:
+            header = _read_header(stream, suffix)
+        if not _is_compressed(path):
             _check_length(header, path.stat().st_size)
         elif header.file_bytes > LARGEST_COMPRESSED_BYTES:
             raise InputError(f"would unpack to {header.file_bytes:,} bytes, and the limit is 8 GiB")
     metadata = {CORRECTION_LABEL: header.correction} if header.correction else {}
-    if header.shape[0] == 1 and suffix != ".mrcs":
-        return Micrograph(RawPixels(path, header, True), header.pixel_size, name, metadata)
-    pixels = RawPixels(path, header, False)
+    single_image = header.shape[0] == 1 and suffix != ".mrcs"
+    pixels = RawPixels(path, header, single_image)
+    if single_image:
+        return Micrograph(pixels, header.pixel_size, name, metadata)
     if suffix == ".map" or (suffix != ".mrcs" and header.is_map):
         return Volume(pixels, header.pixel_size, name, header.origin)
     return Stack(pixels, header.pixel_size, name, metadata)
+
+
+def _read_header(stream: BinaryIO, suffix: str) -> Layout:
+    if suffix in GATAN_SUFFIXES:
+        return parse_gatan(stream)
+    start = stream.read(HEADER_BYTES)
+    return parse_spider(start) if suffix in SPIDER_SUFFIXES else parse_header(start)
+
+
+def _is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _DECOMPRESSORS
 
 
 def _open(path: Path) -> Any:

@@ -34,11 +34,11 @@ def parse_star(text: str, path: Path) -> dict[str, pd.DataFrame]:
         document = cif.read_string(text, check_level=0)
     except (ValueError, RuntimeError) as error:
         line, _, cause = re.sub(r"^string:(\d*)\S*", r"\1", str(error)).partition(" ")
-        cause = (
-            "a row is cut short or has too many values" if "number of values" in cause else cause
-        )
+        if "number of values" in cause:
+            cause = "a row is cut short or has too many values"
         raise InputError(f"{path}: not valid STAR from line {line}: {cause}") from None
-    plain, blocks = not any(mark in text for mark in "'\";%"), {}
+    plain = not any(mark in text for mark in "'\";%")  # so that no value needs decoding
+    blocks = {}
     for block in document:
         name = "optics" if block.name.lower() == "optics" else block.name.strip()
         if name in blocks:
@@ -101,14 +101,21 @@ def _decode(value: str) -> str:
 
 
 def _format_column(column: pd.Series) -> list[str]:
-    column = column if isinstance(next(iter(column), ""), str) else column.infer_objects()
+    if len(column) and not isinstance(column.iloc[0], str):
+        column = column.infer_objects()
     if column.dtype.kind in "fiub":
-        digits = {"f": ".7g" if column.dtype == np.float32 else ".10g"}.get(column.dtype.kind, "d")
-        return [format(value, digits) for value in column.fillna(0).tolist()]
+        spec = _number_format(column.dtype)
+        return [format(value, spec) for value in column.fillna(0).tolist()]
     texts = list(map(str, column.fillna("").tolist()))
     if _ONLY_NUMBERS.fullmatch("".join(texts)) and all(texts):
         return texts
     return [_quote(text) if _NEEDS_QUOTES.search(text) else text for text in texts]
+
+
+def _number_format(dtype: np.dtype) -> str:
+    if dtype.kind != "f":
+        return "d"
+    return ".7g" if dtype == np.float32 else ".10g"
 
 
 def _quote(text: str) -> str:

@@ -12,27 +12,16 @@ from napari_spem.errors import InputError
 from napari_spem.io.cryosparc import read_cryosparc
 from napari_spem.io.csv import parse_delimited, write_csv
 from napari_spem.io.files import read_text
-from napari_spem.io.labels import BOX_LABEL, PIXEL_SIZE_LABEL
+from napari_spem.io.labels import BOX_LABEL, NAME, PIXEL_SIZE_LABEL, SCORE, X, Y
 from napari_spem.io.pairing import name_without_suffix
 from napari_spem.io.star import parse_star, write_star
 from napari_spem.tables import numbers, split_optics, with_optics
 
 Blocks = dict[str, pd.DataFrame]
-TABLE_SUFFIXES = (
-    ".star",
-    ".box",
-    ".cbox",
-    ".pos",
-    ".coord",
-    ".coords",
-    ".txt",
-    ".tsv",
-    ".csv",
-    ".cs",
-)
+_DELIMITED_SUFFIXES = (".box", ".cbox", ".pos", ".coord", ".coords", ".txt", ".tsv", ".csv")
+TABLE_SUFFIXES = (".star", *_DELIMITED_SUFFIXES, ".cs")
 WRITTEN_SUFFIXES = (".star", ".box", ".txt", ".csv")
-X, Y, SCORE = (PICK_LABELS[it] for it in ("x", "y", "score"))
-NAME = "rlnMicrographName"
+_STAR_BLOCK = re.compile(r"^\s*data_\S*\s*$", re.IGNORECASE | re.MULTILINE)
 _BOX_PER_AXIS = 1.5
 
 
@@ -41,34 +30,27 @@ def read_table(path: Path) -> Blocks:
     if suffix == ".cs":
         return _as_blocks(read_cryosparc(path))
     text = read_text(path)
-    if suffix not in TABLE_SUFFIXES[1:] or re.search(r"(?im)^\s*data_\S*\s*$", text[:2000]):
+    # Newer .cbox and .pos files are STAR.
+    if suffix not in _DELIMITED_SUFFIXES or _STAR_BLOCK.search(text[:2000]):
         blocks = parse_star(text, path)
         return _from_other_star(blocks, path) or blocks
-    boxes = suffix in (".box", ".cbox")
-    rows = parse_delimited(text, path, [X, Y, "width", "height", SCORE] if boxes else [X, Y, SCORE])
-    if boxes:
-        if SCORE in rows and rows[SCORE].isin(["-1", "-2", "-3"]).all():
-            rows = rows.drop(columns=SCORE)  # EMAN's mark of the kind of box
-        rows = _corners_to_centres(rows, path)
-    # A spreadsheet has blanks and words where a STAR file has numbers.
-    for name, label in PICK_LABELS.items():
-        if label in rows and name not in ("x", "y", "view") and rows[label].dtype == object:
-            blank = str(NO_SCORE) if name == "score" else "0"
-            words = (
-                rows[label].str.lower().map({"": blank, "nan": blank, "false": "0", "true": "1"})
-            )
-            rows[label] = words.fillna(rows[label]).astype(object)
-    return _as_blocks(rows)
+    if suffix in (".box", ".cbox"):
+        rows = _parse_boxes(text, path)
+    else:
+        rows = parse_delimited(text, path, [X, Y, SCORE])
+    return _as_blocks(_words_to_numbers(rows))
 
 
 def main_block(blocks: Mapping[str, pd.DataFrame], path: Path) -> pd.DataFrame:
     """That of the particles, picks or micrographs; or else the last."""
     if not blocks:
         raise InputError(f"{path}: is empty")
-    tables = list(blocks.values())[::-1]
-    return next(
-        (it for label in ("rlnImageName", X, NAME) for it in tables if label in it), tables[0]
-    )
+    last_first = list(blocks.values())[::-1]
+    for label in "rlnImageName", X, NAME:
+        for table in last_first:
+            if label in table:
+                return table
+    return last_first[0]
 
 
 def kind_of(rows: pd.DataFrame) -> str:
@@ -84,37 +66,43 @@ def kind_of(rows: pd.DataFrame) -> str:
 def write_table(path: Path, blocks: Mapping[str, pd.DataFrame], box_px: int | None = None) -> None:
     """In the format of the suffix, and as STAR for any other. `box_px` is for `.box`."""
     suffix = path.suffix.lower()
-    if suffix not in WRITTEN_SUFFIXES[1:]:
+    if suffix == ".star" or suffix not in WRITTEN_SUFFIXES:
         write_star(path, blocks)
         return
     rows = with_optics(main_block(blocks, path), blocks.get("optics"), path)
     if suffix == ".csv":
         write_csv(path, rows.rename(columns={label: name for name, label in PICK_LABELS.items()}))
-        return
-    x, y, scores = (
-        numbers(rows, X, path),
-        numbers(rows, Y, path),
-        numbers(rows, SCORE, path, NO_SCORE),
-    )
-    if suffix == ".txt":
-        names = rows[NAME] if NAME in rows else pd.Series(path.stem, rows.index)
-        stems = {name: name_without_suffix(name).name for name in names.unique()}
-        if len(set(stems.values())) < len(stems):
-            raise InputError(f"{path}: Topaz knows no folders, and two micrographs share a name")
-        columns = {"image_name": names.map(stems), "x_coord": x, "y_coord": y, "score": scores}
-        write_csv(path, pd.DataFrame(columns).iloc[:, : 3 + (scores != NO_SCORE).any()], "\t")
-        return
-    if NAME in rows and (count := rows[NAME].nunique()) > 1:
+    elif suffix == ".txt":
+        write_csv(path, _as_topaz(rows, path), "\t")
+    else:
+        write_csv(path, _as_boxes(rows, box_px, path), "\t", header=False)
+
+
+def _as_topaz(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
+    names = rows[NAME] if NAME in rows else pd.Series(path.stem, rows.index)
+    stems = {name: name_without_suffix(name).name for name in names.unique()}
+    if len(set(stems.values())) < len(stems):
+        raise InputError(f"{path}: Topaz knows no folders, and two micrographs share a name")
+    columns = {
+        "image_name": names.map(stems),
+        "x_coord": numbers(rows, X, path),
+        "y_coord": numbers(rows, Y, path),
+    }
+    scores = numbers(rows, SCORE, path, default=NO_SCORE)
+    if (scores != NO_SCORE).any():
+        columns["score"] = scores
+    return pd.DataFrame(columns)
+
+
+def _as_boxes(rows: pd.DataFrame, box_px: int | None, path: Path) -> pd.DataFrame:
+    x, y = numbers(rows, X, path), numbers(rows, Y, path)
+    count = rows[NAME].nunique() if NAME in rows else 1
+    if count > 1:
         raise InputError(
             f"{path}: a box file holds one micrograph's picks, and these are of {count:,}"
         )
     side = np.broadcast_to(box_px or _box_sizes(rows, path), len(rows))
-    write_csv(
-        path,
-        pd.DataFrame({"x": x - side / 2, "y": y - side / 2, "w": side, "h": side}),
-        "\t",
-        False,
-    )
+    return pd.DataFrame({"x": x - side / 2, "y": y - side / 2, "width": side, "height": side})
 
 
 def _box_sizes(rows: pd.DataFrame, path: Path) -> np.ndarray | float:
@@ -124,22 +112,37 @@ def _box_sizes(rows: pd.DataFrame, path: Path) -> np.ndarray | float:
         sizes = pd.to_numeric(rows[BOX_LABEL], errors="coerce")
         if (sizes > 0).any():
             return sizes.where(sizes > 0, sizes.max()).to_numpy(float)
-    axes, pixels = (
-        numbers(rows, it, path, 0) for it in (PICK_LABELS["major_axis"], PIXEL_SIZE_LABEL)
-    )
+    axes = numbers(rows, PICK_LABELS["major_axis"], path, default=0)
+    pixels = numbers(rows, PIXEL_SIZE_LABEL, path, default=0)
     if not (axes.any() and pixels.all()):
         raise InputError(f"{path}: these picks have no size; give the box in pixels (--box)")
     return 2 * np.ceil(_BOX_PER_AXIS * np.median((axes / pixels)[axes > 0]) / 2)
+
+
+def _parse_boxes(text: str, path: Path) -> pd.DataFrame:
+    rows = parse_delimited(text, path, [X, Y, "width", "height", SCORE])
+    if SCORE in rows and rows[SCORE].isin(["-1", "-2", "-3"]).all():
+        rows = rows.drop(columns=SCORE)  # EMAN's mark of the kind of box
+    return _corners_to_centres(rows, path)
+
+
+def _words_to_numbers(rows: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet has blanks and words where a STAR file has numbers."""
+    for name, label in PICK_LABELS.items():
+        if label in rows and name not in ("x", "y", "view"):
+            blank = str(NO_SCORE) if name == "score" else "0"
+            meanings = {"": blank, "nan": blank, "false": "0", "true": "1"}
+            values = [meanings.get(value.lower(), value) for value in rows[label]]
+            rows[label] = pd.Series(values, rows.index, object)
+    return rows
 
 
 def _as_blocks(rows: pd.DataFrame) -> Blocks:
     if "rlnVoltage" not in rows and "rlnImagePixelSize" not in rows:
         return {"": rows}
     table, optics = split_optics(rows)
-    return {
-        "optics": optics,
-        "micrographs" if kind_of(rows) == "micrographs" else "particles": table,
-    }
+    block = "micrographs" if kind_of(rows) == "micrographs" else "particles"
+    return {"optics": optics, block: table}
 
 
 def _from_other_star(blocks: Blocks, path: Path) -> Blocks | None:
@@ -160,9 +163,8 @@ def _from_other_star(blocks: Blocks, path: Path) -> Blocks | None:
     if "CoordinateZ" in rows and len(rows):
         raise InputError(f"{path}: holds picks in a tomogram, not in a micrograph")
     if "enabled" in rows:
-        rows = rows[numbers(rows.fillna({"enabled": 1}), "enabled", path) > 0].drop(
-            columns="enabled"
-        )
+        enabled = numbers(rows.fillna({"enabled": 1}), "enabled", path) > 0
+        rows = rows[enabled].drop(columns="enabled")
     rows = rows.reset_index(drop=True)
     return {"": _corners_to_centres(rows, path) if "width" in rows else rows}
 
