@@ -20,7 +20,7 @@ from napari_spem.batch.workflow import watching
 from napari_spem.batch.workflow.folder import RunFolder
 from napari_spem.batch.workflow.recipe import read_recipe, write_recipe
 from napari_spem.data import ANGLE_LABELS
-from napari_spem.io.toml import read_toml
+from napari_spem.io.toml import read_toml, write_toml
 
 PICKING = 'version = 1\n[pick]\ndiameter = 230\nmethod = "blob"\n'
 OPTICS = "voltage = 300\ncs = 2.7\namplitude_contrast = 0.1\n"
@@ -153,6 +153,32 @@ def test_a_recipe_of_ones_own_is_not_replaced_by_another(run, grid):
     Path("other.toml").write_text(PICKING)
     assert run("run --out .", "other.toml", "grid")[0] == 1
     assert Path("recipe.toml").read_text() == EXTRACTING
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "current"),
+    [
+        ("", "", ["ctf", "pick", "extract", "classify2d", "refine"]),
+        ("a.mrc", "b.mrc", ["ctf", "pick", "extract", "classify2d"]),
+        ("[classify2d]\nclasses = 4\ndiameter = 260\n", "", ["ctf", "pick", "extract"]),
+        ("[select]\nmin_picks = 5\n", "", ["ctf", "pick"]),
+        ("[ctf]\n", "", ["pick"]),
+        ("230", "240", ["ctf"]),
+    ],
+)
+def test_a_changed_recipe_outdates_the_steps_that_it_touches(tmp_path, old, new, current):
+    text = (
+        f"{EXTRACTING}[ctf]\n[select]\nmin_picks = 5\n[classify2d]\nclasses = 4\ndiameter = 260\n"
+        "[refine]\ndiameter = 260\nreference = 'a.mrc'\n"
+    )
+    folder = RunFolder(tmp_path / "run", [tmp_path / "grid"])
+    (tmp_path / "r.toml").write_text(text)
+    folder.set_recipe(read_recipe(tmp_path / "r.toml"))
+    for step in folder.steps_up_to():
+        write_toml(folder / step / "parameters.toml", {})
+    (tmp_path / "r.toml").write_text(text.replace(old, new))
+    folder.set_recipe(read_recipe(tmp_path / "r.toml"))
+    assert [step for step in folder.steps_up_to() if folder.is_current(step)] == current
 
 
 def test_watching_waits_for_a_file_that_is_still_being_written(run, grid, monkeypatch):

@@ -101,7 +101,8 @@ def save_result(result: Reconstruction | InitialModel, out: Path) -> None:
 
 def writers_of(result: Reconstruction | InitialModel) -> dict[str, Writer]:
     """By file name."""
-    volumes, writers = [result.map, result.filtered], {_PARTICLES: table_writer(result.particles)}
+    volumes = [result.map, result.filtered]
+    writers = {_PARTICLES: table_writer(result.particles)}
     if isinstance(result, Reconstruction):
         volumes += [*result.halves, result.mask]
         general = {

@@ -46,13 +46,11 @@ def simulate_files(
 
 def _claim(out: Path, parameters: SimulateParameters) -> None:
     """The names are those of real data too, so only an empty folder or this same run will do."""
-    record, text = out / _RECORD_NAME, parameters.model_dump_json(indent=2).encode()
+    record = out / _RECORD_NAME
+    text = parameters.model_dump_json(indent=2).encode()
     with naming_errors(out):
-        if (
-            out.exists()
-            and any(out.iterdir())
-            and not (record.exists() and record.read_bytes() == text)
-        ):
+        same_run = record.exists() and record.read_bytes() == text
+        if not same_run and out.exists() and any(out.iterdir()):
             raise InputError(f"{out}: holds other files or another simulation; choose a new folder")
     with replacing(record) as scratch:
         scratch.write_bytes(text)

@@ -1,10 +1,10 @@
 """A sweep from files to files."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from napari_spem.batch.job import Job
@@ -21,7 +21,7 @@ from napari_spem.io.images import read_volume
 from napari_spem.io.particles import read_particles
 from napari_spem.steps import figures
 
-_CELL_INCHES = 3.2
+_CELL_INCHES, _TITLE_INCHES = 3.2, 0.4
 
 
 def read_inputs(
@@ -33,22 +33,36 @@ def read_inputs(
     truth: Path | None,
 ) -> Inputs:
     takes = sweep.trial.takes
-    if takes in (given := {"picks": picks, "reference": reference}) and not given[takes]:
+    if (takes == "picks" and not picks) or (takes == "reference" and not reference):
         raise InputError(f"this step needs --{takes}")
-    if takes in ("particles", "reference"):
-        if len(paths) != 1:
-            raise InputError("this step takes one particles file")
-        start, known = (read_volume(it) if it else None for it in (reference, truth))
-        return Inputs((), read_particles(paths[0]), start, known)
+    if takes in ("micrographs", "picks"):
+        return Inputs(_read_subjects(paths, sample, picks, truth))
+    if len(paths) != 1:
+        raise InputError("this step takes one particles file")
+    return Inputs(
+        reference=read_volume(reference) if reference else None,
+        truth=read_volume(truth) if truth else None,
+        particles=read_particles(paths[0]),
+    )
+
+
+def _read_subjects(
+    paths: Sequence[Path], sample: int, picks: Path | None, truth: Path | None
+) -> list[Subject]:
     sources = find_micrographs(paths)
-    files = [PickFiles(it, sources) if it else None for it in (picks, truth)]
-    if files[1]:
-        sources = [it for it in sources if files[1].has(it)] or sources
-    subjects = []
-    for at in spanning_defocus(listed_measures(sources), sample):
-        own, true = (it.read(sources[at]) if it else None for it in files)
-        subjects.append(Subject(sources[at].read(), picks=own, truth=true))
-    return Inputs(subjects)
+    given = PickFiles(picks, sources) if picks else None
+    true = PickFiles(truth, sources) if truth else None
+    if true:
+        sources = [source for source in sources if true.has(source)] or sources
+    chosen = [sources[at] for at in spanning_defocus(listed_measures(sources), sample)]
+    return [
+        Subject(
+            source.read(),
+            picks=given.read(source) if given else None,
+            truth=true.read(source) if true else None,
+        )
+        for source in chosen
+    ]
 
 
 def names_for(inputs: Inputs) -> list[str]:
@@ -57,39 +71,48 @@ def names_for(inputs: Inputs) -> list[str]:
 
 
 def write_sweep(sweep: Sweep, inputs: Inputs, job: Job) -> None:
-    def saver(figure: Figure) -> Writer:
-        def save(path: Path) -> None:
-            with replacing(path) as scratch:
-                figure.savefig(scratch, format="png", dpi=130)
-
-        return save
-
     *grids, plot, table = names_for(inputs)
+    drawn = {name: _grid(sweep, inputs, at) for at, name in enumerate(grids)} | {plot: _plot(sweep)}
+    writers: dict[str, Writer] = {name: partial(_save, figure) for name, figure in drawn.items()}
+    writers[table] = partial(write_csv, table=sweep.table())
+    job.write(writers)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=130)
+
+
+def _plot(sweep: Sweep) -> Figure:
     figure = Figure((5, 3.2), layout="constrained")
     figures.draw_sweep(figure.add_subplot(), sweep.table(), sweep.names, sweep.telling_measure())
-    pictures = {name: _grid(sweep, inputs, at) for at, name in enumerate(grids)} | {plot: figure}
-    writers = {name: saver(it) for name, it in pictures.items()}
-    job.write(writers | {table: lambda path: write_csv(path, sweep.table())})
+    return figure
 
 
 def _grid(sweep: Sweep, inputs: Inputs, subject: int) -> Figure:
     """Picks are compared with those of the best setting, or else the middle one."""
-    figure = Figure(_CELL_INCHES * np.array(sweep.shape[::-1]) + [0, 0.4], layout="constrained")
-    figure.suptitle(
-        inputs.subjects[subject].micrograph.name if inputs.subjects else "", parse_math=False
-    )
-    anchor = sweep.best() if sweep.best() is not None else len(sweep.settings) // 2
-    compared = sweep.outcomes[anchor or 0].picks
-    for index, axes in enumerate(figure.subplots(*sweep.shape, squeeze=False).flat):
+    rows, columns = sweep.shape
+    size = _CELL_INCHES * columns, _CELL_INCHES * rows + _TITLE_INCHES
+    figure = Figure(size, layout="constrained")
+    title = inputs.subjects[subject].micrograph.name if inputs.subjects else ""
+    figure.suptitle(title, parse_math=False)
+    best = sweep.best()
+    compared = sweep.outcomes[len(sweep.settings) // 2 if best is None else best].picks
+    for index, axes in enumerate(figure.subplots(rows, columns, squeeze=False).flat):
         outcome = sweep.outcomes[index]
         shown: list[Any] = []
         if outcome.picks:
-            shown = [picks := outcome.picks[subject]]
+            picks = outcome.picks[subject]
+            shown.append(picks)
             if compared:
                 shown += changes(picks, compared[subject], sweep.settings[index].diameter)
         if outcome.pictures:
             figures.draw_picture(axes, outcome.pictures[subject], *shown)
         axes.set_axis_off()
-        note = " (failed)" if outcome.error else " (best)" * (index == sweep.best())
-        axes.set_title(sweep.caption(index) + note, fontsize=9, parse_math=False)
+        caption = sweep.caption(index)
+        if outcome.error:
+            caption += " (failed)"
+        elif index == best:
+            caption += " (best)"
+        axes.set_title(caption, fontsize=9, parse_math=False)
     return figure

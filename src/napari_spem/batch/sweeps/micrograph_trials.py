@@ -13,9 +13,11 @@ from napari_spem.io.images import read_stack
 from napari_spem.steps import correct, ctf, denoise, extract, pick, score, segment
 from napari_spem.steps.pictures import Picture, picture_of_part, sheet
 
+# The options that each shared stage depends on.
 _PREPARING = ("diameter", "pixel_size", "polarity", "method")
 _LEARNING = (*_PREPARING, "templates", "shape", "seed")
 _PICKING = (*_LEARNING, "closed_rim", "variant", "divergence")
+_SURVEYING = ("method", "wavelet", "pixel_size")
 _SHEET_PARTICLES = 25
 
 
@@ -60,21 +62,26 @@ def _of_picks(inputs: Inputs, picks: list[Picks], diameter: float) -> Outcome:
         for found, it in zip(picks, subjects, strict=True)
         if it.truth
     ]
-    if pairs := [(found, truth) for found, truth in pairs if len(truth)]:
-        # By the truth's own size where it has one, so that a wider diameter gains no leeway.
-        axes = np.concatenate([truth.table.major_axis.dropna() for _, truth in pairs])
-        size = np.median(axes) if len(axes) else diameter
-        scoring = score.ScoreParameters(diameter=float(size))
-        judged = [
-            (among(found, truth.xy, scoring.tolerance * size / (found.pixel_size or 1)), truth)
-            for found, truth in pairs
-        ]
-        agreement = score.run(judged, scoring).loc["all"]
-        measures |= {"F1": agreement.f1, "Centre error (Å)": agreement.centre_error}
+    pairs = [(found, truth) for found, truth in pairs if len(truth)]
+    if pairs:
+        measures |= _agreement(pairs, diameter)
     pictures = [
         inputs.stages.get(("picture", at), partial(_picture, it)) for at, it in enumerate(subjects)
     ]
     return Outcome(pictures, measures, picks)
+
+
+def _agreement(found_and_true: list[tuple[Picks, Picks]], diameter: float) -> dict[str, float]:
+    # By the truth's own size where it has one, so that a wider diameter gains no leeway.
+    axes = np.concatenate([truth.table.major_axis.dropna() for _, truth in found_and_true])
+    size = float(np.median(axes)) if len(axes) else diameter
+    scoring = score.ScoreParameters(diameter=size)
+    judged = [
+        (among(found, truth.xy, scoring.tolerance * size / (found.pixel_size or 1)), truth)
+        for found, truth in found_and_true
+    ]
+    agreement = score.run(judged, scoring).loc["all"]
+    return {"F1": agreement.f1, "Centre error (Å)": agreement.centre_error}
 
 
 def _in_region(picks: Picks, subject: Subject) -> Picks:
@@ -98,8 +105,8 @@ def _picture(subject: Subject) -> Picture:
 def _denoise(inputs: Inputs, p: denoise.DenoiseParameters) -> Outcome:
     pictures, left = [], []
     for at, subject in enumerate(inputs.subjects):
-        image, fields = subject.micrograph, ("method", "wavelet", "pixel_size")
-        survey = inputs.stage(("survey", at), p, fields, partial(denoise.survey_of, image, p))
+        image = subject.micrograph
+        survey = inputs.stage(("survey", at), p, _SURVEYING, partial(denoise.survey_of, image, p))
         part = np.asarray(image.pixels)[subject.region]
         result = denoise.denoiser_for(image, survey, p).apply(part[None])[0]
         pictures.append(picture_of_part(result, subject.region, smooth=False))

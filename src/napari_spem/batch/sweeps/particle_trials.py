@@ -1,5 +1,6 @@
 """The steps on particles, as a sweep runs them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,15 @@ def _of_classes(classes: Classes) -> Outcome:
 
 
 def _assign(inputs: Any, p: AssignParameters) -> Outcome:
-    (run := AssignRun(inputs.particles, p, inputs.reference)).finish()
+    run = AssignRun(inputs.particles, p, inputs.reference)
+    run.finish()
     views = view_counts(run.state.matrices, point_group(p.symmetry))
     return Outcome([Picture(views / views.max())], {"Mean match": float(run.state.scores.mean())})
 
 
 def _initial_model(inputs: Any, p: InitialModelParameters) -> Outcome:
-    model = (run := InitialModelRun(inputs.particles, p)).finish()
+    run = InitialModelRun(inputs.particles, p)
+    model = run.finish()
     return Outcome([_picture(model.filtered)], {"Mean match": float(run.state.scores.mean())})
 
 
@@ -64,7 +67,8 @@ def _refine(inputs: Any, p: RefineParameters) -> Outcome:
     )
 
 
-def _of_map(inputs: Inputs, p: Any, make: Any) -> Outcome:
+def _of_map(inputs: Inputs, p: Any, make: Callable[[Any], Reconstruction]) -> Outcome:
+    """The map is made once for all the settings that differ only in sharpening."""
     plain = p.model_copy(update={"b_factor": None})
     result: Reconstruction = inputs.stages.get(plain, lambda: make(plain))
     filtered = result.filtered if p.b_factor is None else resharpened(result, p.b_factor)

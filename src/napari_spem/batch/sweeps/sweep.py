@@ -28,8 +28,10 @@ class Sweep:
     ) -> None:
         if step not in TRIALS:
             raise InputError(no_such("step", step, list(TRIALS)))
-        self.trial, self.names = TRIALS[step], list(axes)
-        self.shape = (1, *map(len, axes.values()))[-2:]
+        self.trial = TRIALS[step]
+        self.names = list(axes)
+        lengths = tuple(map(len, axes.values()))
+        self.shape = (1, *lengths) if len(axes) == 1 else lengths  # rows and columns
         if len(axes) not in (1, 2) or not 0 < np.prod(self.shape) <= MOST_SETTINGS:
             raise InputError(f"vary one or two options, over at most {MOST_SETTINGS} settings")
         self.settings: list[Any] = [
@@ -52,10 +54,9 @@ class Sweep:
         """Fill `outcomes`, yielding each index. A setting that fails has its cause there."""
         groups: dict[str, list[int]] = {}
         for index, setting in enumerate(self.settings):
-            groups.setdefault(setting.model_dump_json(exclude=set(self.trial.cheap)), []).append(
-                index
-            )
-        run, settings = self.trial.run, self.settings
+            costly = setting.model_dump_json(exclude=set(self.trial.cheap))
+            groups.setdefault(costly, []).append(index)
+        run, settings = self.trial.run, self.settings  # without `self`, which need not travel
 
         def attempt(index: int) -> Outcome:
             try:
@@ -88,9 +89,10 @@ class Sweep:
 
     def best(self) -> int | None:
         """None where no measure says what is better."""
-        if (measure := self.telling_measure()) not in MERITS:
+        measure = self.telling_measure()
+        if measure is None or measure not in MERITS:
             return None
-        merit = (MERITS[str(measure)] * self.table()[measure]).replace(-np.inf, np.nan)
+        merit = (MERITS[measure] * self.table()[measure]).replace(-np.inf, np.nan)
         return int(merit.idxmax()) if merit.notna().any() else None
 
 
@@ -103,12 +105,11 @@ def changes(picks: Picks, other: Picks, diameter: float) -> tuple[np.ndarray, Pi
 
 def parse_values(text: str) -> list[str]:
     """`a,b,c`, or `first:last:count` for numbers at even steps."""
-    if len(parts := text.split(":")) != 3:
+    if text.count(":") != 2:
         return [it.strip() for it in text.split(",") if it.strip()]
+    first, last, count = text.split(":")
     try:
-        values = np.linspace(
-            float(parts[0]), float(parts[1]), min(int(parts[2]), MOST_SETTINGS + 1)
-        )
+        values = np.linspace(float(first), float(last), min(int(count), MOST_SETTINGS + 1))
     except ValueError:
         raise InputError(f"{text!r} should be first:last:count, such as 0.8:1.2:5") from None
     return [f"{value:.6g}" for value in values]

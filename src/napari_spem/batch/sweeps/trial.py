@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from napari_spem.algorithms.once import Once
 from napari_spem.data import Micrograph, Particles, Picks, Volume
@@ -53,7 +53,8 @@ class Outcome:
 class Trial:
     model: type[Parameters]
     run: Callable[[Inputs, Any], Outcome]
-    takes: str  # "micrographs", "picks", "particles" or "reference", each with what it implies
+    # Picks come with micrographs, and a reference with particles.
+    takes: Literal["micrographs", "picks", "particles", "reference"]
     cheap: Collection[str] = ()  # settings that differ only in these share nearly all their work
 
 

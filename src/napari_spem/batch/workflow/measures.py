@@ -42,8 +42,10 @@ def spanning_defocus(measures: pd.DataFrame, count: int) -> list[int]:
     """Rows from the lowest defocus to the highest, or else from first to last."""
     known = np.flatnonzero(measures.defocus.notna())
     order = known[np.argsort(measures.defocus.to_numpy()[known])]
-    order = order if len(order) else np.arange(len(measures))
-    return order[np.unique(np.linspace(0, len(order) - 1, count).round().astype(int))].tolist()
+    if not len(order):
+        order = np.arange(len(measures))
+    places = np.linspace(0, len(order) - 1, min(count, len(order)))
+    return order[places.round().astype(int)].tolist()
 
 
 def _table(
@@ -54,8 +56,8 @@ def _table(
         pd.to_numeric(column, errors="coerce").to_numpy(float)
         for _, column in pd.DataFrame(ctfs, columns=_CTF_LABELS).items()
     )
-    counted = np.array([picks.get(it.name, [None] * 2) for it in sources], float).reshape(-1, 2)
-    values = np.c_[(u + v) / 2, abs(u - v), resolution, counted]
+    counts_and_scores = np.array([picks.get(it.name, [None, None]) for it in sources], float)
+    values = np.c_[(u + v) / 2, abs(u - v), resolution, counts_and_scores.reshape(-1, 2)]
     return pd.DataFrame(values, [source.name for source in sources], list(MEASURES))
 
 
@@ -64,20 +66,27 @@ def _summaries(
 ) -> dict[str, list[Any]]:
     if not folder.is_dir():
         return {}
-    cached: dict[str, Any] = {}
+    cache: dict[str, Any] = {}  # by name: the file's stamp, and its summary
     with suppress(OSError, ValueError):
-        cached = json.loads((folder / _CACHE_NAME).read_bytes())
-    found = {}
+        cache = json.loads((folder / _CACHE_NAME).read_bytes())
+    summaries = {}
+    changed = False
     for done, name in enumerate(names):
         progress(done, len(names))
+        path = folder / f"{name}.star"
         with suppress(OSError, InputError):
-            status = (path := folder / f"{name}.star").stat()
-            stamp, entry = [status.st_size, status.st_mtime_ns], cached.get(name, [None])
-            found[name] = entry if entry[0] == stamp else [stamp, summarise(path)]
-    if any(cached.get(name, [None])[0] != entry[0] for name, entry in found.items()):
+            status = path.stat()
+            stamp = [status.st_size, status.st_mtime_ns]
+            cached_stamp, summary = cache.get(name, (None, None))
+            if cached_stamp != stamp:
+                summary = summarise(path)
+                cache[name] = stamp, summary
+                changed = True
+            summaries[name] = summary
+    if changed:
         with suppress(InputError), replacing(folder / _CACHE_NAME) as scratch:
-            scratch.write_text(json.dumps(cached | found))
-    return {name: summary for name, (_, summary) in found.items()}
+            scratch.write_text(json.dumps(cache))
+    return summaries
 
 
 def _summarise_fit(path: Path) -> list[Any]:

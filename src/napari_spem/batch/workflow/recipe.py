@@ -42,14 +42,16 @@ class Recipe:
     def lacks(self, name: str) -> str | None:
         """The step that must come before this one, if the recipe does not have it."""
         needs = [_NEEDS[name]] if name in _NEEDS else []
-        needs += ["initial_model"] * (name == "refine" and not self.reference)
+        if name == "refine" and not self.reference:
+            needs.append("initial_model")
         return next((it for it in needs if it not in self.steps), None)
 
     def section(self, name: str) -> dict[str, Any]:
         """With the defaults too, so that a release with other defaults repeats it."""
         values = self.steps[name].model_dump(mode="json", exclude_none=True)
         paths = {"templates": values.get("templates")}
-        paths |= {key: getattr(self, key) for key in _MAPS if name == "refine"}
+        if name == "refine":
+            paths |= {"reference": self.reference, "mask": self.mask}
         return values | {
             key: absolute(Path(path)).as_posix() for key, path in paths.items() if path
         }
@@ -58,7 +60,8 @@ class Recipe:
 def read_recipe(path: Path) -> Recipe:
     """Neither case nor `-` for `_` counts in a key. Paths are from the recipe's folder."""
     sections = _plain_keys(read_toml(path), path)
-    if (version := sections.pop("version", None)) != VERSION:
+    version = sections.pop("version", None)
+    if version != VERSION:
         newer = isinstance(version, int) and version > VERSION
         cause = "needs a newer napari-spem" if newer else f"should begin with version = {VERSION}"
         raise InputError(f"{path}: {cause}")
@@ -68,27 +71,32 @@ def read_recipe(path: Path) -> Recipe:
             raise InputError(f"{path}: {no_such('step', name, list(STEPS))}")
         if not isinstance(section, dict):
             raise InputError(f"{path}: {name} should be a section, [{name}]")
-        values, inputs = _plain_keys(section, path), _MAPS if name == "refine" else ()
-        for key in {"templates", *inputs} & values.keys():
-            values[key] = absolute(path.parent / str(values[key]).replace("\\", "/"))
-        recipe = replace(recipe, **{key: values.pop(key) for key in inputs if key in values})
+        values = _plain_keys(section, path)
         try:
-            if unknown := [key for key in values if key not in STEPS[name].model_fields]:
-                raise InputError(
-                    no_such("option", unknown[0], [*STEPS[name].model_fields, *inputs])
-                )
-            recipe = recipe.with_step(name, STEPS[name].checked(**values))
+            recipe = _with_section(recipe, name, values, path.parent)
         except InputError as error:
             raise InputError(f"{path}: in [{name}], {error}") from None
     for name in recipe.steps:
         if missing := recipe.lacks(name):
-            either = " or a reference" * (missing == "initial_model")
+            either = " or a reference" if missing == "initial_model" else ""
             raise InputError(f"{path}: [{name}] needs [{missing}]{either}")
     return recipe
 
 
 def write_recipe(path: Path, recipe: Recipe) -> None:
     write_toml(path, {"version": VERSION} | {name: recipe.section(name) for name in recipe.steps})
+
+
+def _with_section(recipe: Recipe, name: str, values: dict[str, Any], folder: Path) -> Recipe:
+    model = STEPS[name]
+    maps = _MAPS if name == "refine" else ()
+    known = [*model.model_fields, *maps]
+    if unknown := [key for key in values if key not in known]:
+        raise InputError(no_such("option", unknown[0], known))
+    for key in {"templates", *maps} & values.keys():
+        values[key] = absolute(folder / str(values[key]).replace("\\", "/"))
+    given_maps = {key: values.pop(key) for key in maps if key in values}
+    return replace(recipe, **given_maps).with_step(name, model.checked(**values))
 
 
 def _plain_keys(table: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -72,9 +72,8 @@ def write_report(run: RunFolder, path: Path, progress: Progress = silent) -> Non
 
 
 def _micrographs(measures: pd.DataFrame, accepted: np.ndarray) -> Iterator[str]:
-    picks = f", with {measures.picks[accepted].sum():,.0f} picks" * bool(
-        measures.picks.notna().any()
-    )
+    any_picked = measures.picks.notna().any()
+    picks = f", with {measures.picks[accepted].sum():,.0f} picks" if any_picked else ""
     yield f"<p>{accepted.sum():,} of {len(measures):,} are accepted{picks}.</p>"
     for name, label in MEASURES.items():
         if measures[name].notna().any():
@@ -109,23 +108,20 @@ def _overlay(run: RunFolder, source: Source) -> tuple[str, str]:
     picks = without_deleted(read_with_edits(run / "pick", source.name))
     picture = pictures.picture_of_part(np.asarray(source.read().pixels), most_px=700)
     size = 3.5, 3.5 * np.clip(np.divide(*picture.grey.shape), 0.3, 2)
-    return _image(
-        "Picks", size, figures.draw_picture, picture, picks, kind="jpeg"
-    ), f"{len(picks)} picks"
+    image = _image("Picks", size, figures.draw_picture, picture, picks, kind="jpeg")
+    return image, f"{len(picks)} picks"
 
 
 def _classes(run: RunFolder) -> Iterator[str]:
     classes: Any = read_result(run, "classify2d")
-    rejected, images = (
-        run.review.rejected_among(classes.labels),
-        np.asarray(classes.averages.pixels),
-    )
+    rejected = run.review.rejected_among(classes.labels)
+    images = np.asarray(classes.averages.pixels)
     kept = np.isin(classes.labels, rejected, invert=True)
     yield f"<p>{kept.sum():,} of {len(kept):,} particles are kept.</p>"
     for at in np.argsort(-classes.table.spemParticleCount.to_numpy(), kind="stable"):
         picture = pictures.Picture(pictures.sheet(images[at : at + 1]))
         image = _image(f"Class {at + 1}", (1.0, 1.0), figures.draw_picture, picture, kind="jpeg")
-        yield _figure(image, classes.captions[at], "rejected" * (at + 1 in rejected))
+        yield _figure(image, classes.captions[at], "rejected" if at + 1 in rejected else "")
 
 
 def _map(run: RunFolder, step: str) -> Iterator[str]:
@@ -148,12 +144,13 @@ def _recipe(run: RunFolder) -> Iterator[str]:
 def _image(
     name: str, inches: tuple[float, float], draw: Callable[..., None], *data: Any, kind: str = "png"
 ) -> str:
-    figure, file = Figure(inches, dpi=200), BytesIO()
+    figure = Figure(inches, dpi=200)
     if draw is figures.draw_picture:
         draw(figure.add_axes((0, 0, 1, 1)), *data)
     else:
         figure.set_layout_engine("constrained")
         draw(figure.add_subplot(), *data)
+    file = BytesIO()
     figure.savefig(file, format=kind)
     source = f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
     return f'<img alt="{escape(name)}" width="{100 * inches[0]:.0f}" src="{source}">'

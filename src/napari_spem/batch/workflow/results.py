@@ -1,5 +1,6 @@
 """A run's results, read back as the steps gave them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -22,27 +23,40 @@ def read_result(run: RunFolder, step: str) -> Particles | Classes | InitialModel
     if step == "extract":
         return particles
     if step == "classify2d":
-        table = _numbers(folder / "classes.star", "rlnClassNumber", CLASS_LABELS)
-        table = table.astype(dict.fromkeys(CLASS_LABELS[:2], int))
-        table[CLASS_LABELS[2]] = table[CLASS_LABELS[2]].where(table[CLASS_LABELS[2]] > 0)
-        return Classes(particles, read_stack(folder / "classes.mrcs"), table)
-    whole, filtered = (read_volume(folder / f"{name}.mrc") for name in ("map", "filtered"))
+        return _classes(folder, particles)
     if step == "initial_model":
+        whole, filtered = read_volume(folder / "map.mrc"), read_volume(folder / "filtered.mrc")
         return InitialModel(particles, whole, filtered, None)
-    first, second, mask = (read_volume(folder / f"{it}.mrc") for it in ("half1", "half2", "mask"))
-    general = _numbers(folder / "fsc.star", "rlnFinalResolution").iloc[0]
+    return _reconstruction(folder, particles)
+
+
+def _classes(folder: Path, particles: Particles) -> Classes:
+    star = folder / "classes.star"
+    block = find_block(read_star(star), "rlnClassNumber", star)
+    table = _as_numbers(block, CLASS_LABELS, star)
+    table = table.astype({"rlnClassNumber": int, "spemParticleCount": int})
+    resolutions = table.rlnEstimatedResolution  # 0 in the file where there is none
+    table = table.assign(rlnEstimatedResolution=resolutions.where(resolutions > 0))
+    return Classes(particles, read_stack(folder / "classes.mrcs"), table)
+
+
+def _reconstruction(folder: Path, particles: Particles) -> Reconstruction:
+    star = folder / "fsc.star"
+    blocks = read_star(star)
+    fsc = find_block(blocks, "rlnSpectralIndex", star)
+    general = find_block(blocks, "rlnFinalResolution", star)
+    resolution = numbers(general, "rlnFinalResolution", star)[0]
     return Reconstruction(
         particles,
-        whole,
-        (first, second),
-        filtered,
-        mask,
-        _numbers(folder / "fsc.star", "rlnSpectralIndex"),
-        general.rlnFinalResolution if general.rlnFinalResolution < UNRESOLVED else None,
-        general.rlnBfactorUsedForSharpening,
+        read_volume(folder / "map.mrc"),
+        (read_volume(folder / "half1.mrc"), read_volume(folder / "half2.mrc")),
+        read_volume(folder / "filtered.mrc"),
+        read_volume(folder / "mask.mrc"),
+        _as_numbers(fsc, fsc.columns, star),
+        resolution if resolution < UNRESOLVED else None,
+        numbers(general, "rlnBfactorUsedForSharpening", star)[0],
     )
 
 
-def _numbers(path: Path, having: str, labels: list[str] | None = None) -> pd.DataFrame:
-    block = find_block(read_star(path), having, path)
-    return pd.DataFrame({label: numbers(block, label, path) for label in labels or block})
+def _as_numbers(block: pd.DataFrame, labels: Iterable[str], path: Path) -> pd.DataFrame:
+    return pd.DataFrame({label: numbers(block, label, path) for label in labels})

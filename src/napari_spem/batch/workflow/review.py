@@ -41,9 +41,9 @@ def read_review(path: Path) -> Review:
             list(map(int, values["rejected_classes"])),
             str(values["classification"]),
         )
+    except InputError:
+        raise
     except (KeyError, TypeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(f"{path}: is damaged ({error!r})") from None
 
 

@@ -9,6 +9,7 @@ from napari_spem.batch.workflow.folder import RunFolder
 from napari_spem.errors import InputError
 
 POLL_SECONDS = 2.0
+Stamp = tuple[int, int]  # a file's size and date
 
 
 class Arrivals:
@@ -16,22 +17,14 @@ class Arrivals:
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self._stamps: dict[Source, tuple[int, int]] = {}
-        self._whole: dict[Source, tuple[int, int]] = {}
+        self._stamps: dict[Source, Stamp] = {}
+        self._whole: dict[Source, Stamp] = {}
         self.changed_at = time.monotonic()
 
     def look(self) -> list[Source] | None:
         """All that have arrived, if any has since the last look."""
-        stamps, whole = {}, {}
-        with suppress(InputError):  # an empty folder
-            for source in self._folder.sources():
-                with suppress(OSError, InputError):
-                    status = source.path.stat()
-                    stamps[source] = stamp = status.st_size, status.st_mtime_ns
-                    if stamp == self._whole.get(source) or (
-                        stamp == self._stamps.get(source) and source.read()
-                    ):
-                        whole[source] = stamp
+        stamps = self._look_at_files()
+        whole = {it: stamp for it, stamp in stamps.items() if self._has_arrived(it, stamp)}
         new = whole.items() - self._whole.items()
         if new or stamps != self._stamps:
             self.changed_at = time.monotonic()
@@ -46,3 +39,23 @@ class Arrivals:
             elif time.monotonic() - self.changed_at > max(seconds, POLL_SECONDS / 2):
                 return
             time.sleep(POLL_SECONDS)
+
+    def _look_at_files(self) -> dict[Source, Stamp]:
+        stamps = {}
+        with suppress(InputError):  # an empty folder
+            for source in self._folder.sources():
+                with suppress(OSError):
+                    status = source.path.stat()
+                    stamps[source] = status.st_size, status.st_mtime_ns
+        return stamps
+
+    def _has_arrived(self, source: Source, stamp: Stamp) -> bool:
+        if stamp == self._whole.get(source):
+            return True
+        if stamp != self._stamps.get(source):
+            return False
+        try:
+            source.read()
+        except InputError:
+            return False
+        return True
