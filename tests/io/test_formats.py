@@ -232,6 +232,21 @@ def test_random_picks_round_trip(tmp_path, suffix, seed):
         assert back.table.note.tolist() == notes
 
 
+def test_cells_as_people_type_them(tmp_path):
+    text = 'x,y,view,by hand,note\n1,2,Top,TRUE,"two\nlines"\n3,4,,,one\n'
+    (tmp_path / "a.csv").write_text(text)
+    table = spem.read_picks(tmp_path / "a.csv").table
+    assert table[["view", "by_hand", "note"]].to_numpy().tolist() == [
+        ["top", 1, "two\nlines"],
+        ["unknown", 0, "one"],
+    ]
+
+
+def test_a_comma_after_a_whole_number_is_a_separator(tmp_path):
+    (tmp_path / "a.csv").write_text("27, 300\n42.5, 52\n")
+    assert spem.read_picks(tmp_path / "a.csv").xy.tolist() == [[27, 300], [42.5, 52]]
+
+
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     picks = spem.Picks.from_columns(
         {"x": [-1.5], "y": [2], "=heading": ["=cmd()"], "b": "-x"}, None

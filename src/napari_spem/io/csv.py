@@ -15,7 +15,7 @@ from napari_spem.io.labels import NAME, X, Y, usual_spelling
 _FORMULA = r"^(?=[=@\t\r']|[+-](?![\d.]+(?:[eE][+-]?\d+)?$))"
 _ESCAPE = r"^'(?=[=@\t\r'+-])"
 _DELIMITERS = (";", "\t", " ", ",", "|")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+\.?|\d*[.,]\d+)([eE][+-]?\d+)?")
 _MOST_TITLE_ROWS = 20
 _LABELS = PICK_LABELS | {
     **dict.fromkeys(["x_coord", "axis_1", "xcoor", "coordinatex"], X),
@@ -67,7 +67,8 @@ def write_csv(path: Path, table: pd.DataFrame, delimiter: str = ",", header: boo
 def _split(lines: list[str], delimiter: str) -> list[list[str]]:
     if delimiter == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    ended = (line + "\n" for line in lines)  # a quoted cell may go on in the next line
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
     return [[value.strip() for value in row] for row in reader]
 
 

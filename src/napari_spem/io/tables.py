@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_spem.data import NO_SCORE, PICK_LABELS
+from napari_spem.data import ELLIPSE_COLUMNS, NO_SCORE, PICK_LABELS, UNKNOWN_VIEW
 from napari_spem.errors import InputError
 from napari_spem.io.cryosparc import read_cryosparc
 from napari_spem.io.csv import parse_delimited, write_csv
@@ -23,6 +23,12 @@ TABLE_SUFFIXES = (".star", *_DELIMITED_SUFFIXES, ".cs")
 WRITTEN_SUFFIXES = (".star", ".box", ".txt", ".csv")
 _STAR_BLOCK = re.compile(r"^\s*data_\S*\s*$", re.IGNORECASE | re.MULTILINE)
 _BOX_PER_AXIS = 1.5
+_MEANINGS = {
+    "score": dict.fromkeys(["", "nan"], str(NO_SCORE)),
+    "view": {"": UNKNOWN_VIEW} | {view: view for view in ("top", "side", UNKNOWN_VIEW)},
+    **{name: {"": "0", "nan": "0"} for name in ELLIPSE_COLUMNS},
+    **{name: {"": "0", "nan": "0", "false": "0", "true": "1"} for name in ("by_hand", "deleted")},
+}
 
 
 def read_table(path: Path) -> Blocks:
@@ -38,7 +44,7 @@ def read_table(path: Path) -> Blocks:
         rows = _parse_boxes(text, path)
     else:
         rows = parse_delimited(text, path, [X, Y, SCORE])
-    return _as_blocks(_words_to_numbers(rows))
+    return _as_blocks(_in_star_spelling(rows))
 
 
 def main_block(blocks: Mapping[str, pd.DataFrame], path: Path) -> pd.DataFrame:
@@ -126,12 +132,11 @@ def _parse_boxes(text: str, path: Path) -> pd.DataFrame:
     return _corners_to_centres(rows, path)
 
 
-def _words_to_numbers(rows: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet has blanks and words where a STAR file has numbers."""
-    for name, label in PICK_LABELS.items():
-        if label in rows and name not in ("x", "y", "view"):
-            blank = str(NO_SCORE) if name == "score" else "0"
-            meanings = {"": blank, "nan": blank, "false": "0", "true": "1"}
+def _in_star_spelling(rows: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet has blanks, and words in any case, where a STAR file has neither."""
+    for name, meanings in _MEANINGS.items():
+        label = PICK_LABELS[name]
+        if label in rows:
             values = [meanings.get(value.lower(), value) for value in rows[label]]
             rows[label] = pd.Series(values, rows.index, object)
     return rows
