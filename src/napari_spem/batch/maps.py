@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from napari_spem.algorithms.progress import Progress, silent
-from napari_spem.batch.job import Job, Writer, table_writer
+from napari_spem.batch.job import Job, table_writer
+from napari_spem.batch.journal import Writer
 from napari_spem.batch.runner import Report
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
@@ -100,7 +101,8 @@ def save_result(result: Reconstruction | InitialModel, out: Path) -> None:
 
 def writers_of(result: Reconstruction | InitialModel) -> dict[str, Writer]:
     """By file name."""
-    volumes, writers = [result.map, result.filtered], {_PARTICLES: table_writer(result.particles)}
+    volumes = [result.map, result.filtered]
+    writers = {_PARTICLES: table_writer(result.particles)}
     if isinstance(result, Reconstruction):
         volumes += [*result.halves, result.mask]
         general = {

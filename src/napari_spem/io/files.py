@@ -1,10 +1,9 @@
 """Reading and writing any file: plain errors, and no half-written results."""
 
 import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
 
 from napari_spem.errors import InputError
 
@@ -22,22 +21,12 @@ MICROGRAPH_SUFFIXES = (
     ".jpeg",
 )
 IMAGE_SUFFIXES = (*MICROGRAPH_SUFFIXES, ".mrcs", ".map", ".stk", ".vol")
-_CRYOSPARC_ID = re.compile(r"^\d{21}_")  # which it puts before the name of what it imports
 
 
 def split_suffix(path: Path) -> tuple[str, str]:
     """The name without its extension, and that in lower case; `.gz` and `.bz2` are dropped."""
     plain = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
     return plain.stem, plain.suffix.lower()
-
-
-def name_without_suffix(name: str | Path) -> PurePosixPath:
-    """An image's name as any table gives it. Topaz's have no suffix, but may have dots."""
-    path = PurePosixPath(str(name).replace("\\", "/"))
-    if not path.name:
-        return path
-    stem, suffix = split_suffix(Path(path.name))
-    return path.parent / _CRYOSPARC_ID.sub("", stem if suffix in IMAGE_SUFFIXES else path.name)
 
 
 @contextmanager
@@ -62,7 +51,20 @@ def read_text(path: Path, largest_bytes: int = 4 * 2**30) -> str:
 
 def scratch_for(path: Path) -> Path:
     """Hidden, and always the same, so that the next run clears away what a kill left."""
-    return path.with_name(f".{path.name}.part")
+    return path.with_name(f".{path.name}.part").absolute()
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """The scratch file of `path`, which is gone after the block. Errors name `path` instead."""
+    scratch = scratch_for(path)
+    try:
+        yield scratch
+    except InputError as error:
+        raise InputError(str(error).replace(str(scratch), str(path))) from error.__cause__
+    finally:
+        with suppress(OSError):  # what stopped the writing, such as a read-only disk
+            scratch.unlink()
 
 
 @contextmanager
@@ -71,14 +73,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
     A reader that has the old file open or mapped keeps it.
     """
-    scratch = scratch_for(path)
-    with naming_errors(path):
+    with drafting(path) as scratch, naming_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        yield scratch
+        scratch.replace(path)
 
 
 def absolute(path: Path) -> Path:
@@ -86,10 +84,19 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
+def shared_parts(first: PurePath, second: PurePath) -> int:
+    """How many last parts two paths share."""
+    count = 0
+    for ours, theirs in zip(reversed(first.parts), reversed(second.parts), strict=False):
+        if ours != theirs:
+            break
+        count += 1
+    return count
+
+
 def shared_ending(first: Path, second: Path) -> int:
-    """How many last parts two paths share, not minding their extensions."""
-    parts = [[split_suffix(path)[0], *reversed(path.parent.parts)] for path in (first, second)]
-    return [*(a == b for a, b in zip(*parts, strict=False)), False].index(False)
+    """`shared_parts` of two files, not minding their extensions."""
+    return shared_parts(*(path.parent / split_suffix(path)[0] for path in (first, second)))
 
 
 def path_for_relion(path: Path) -> str:
@@ -101,6 +108,17 @@ def path_for_relion(path: Path) -> str:
 def exists(path: Path) -> bool:
     """Unlike `Path.exists`, false too for a name that no file could have."""
     return os.path.exists(path)  # noqa: PTH110
+
+
+def same_file(first: Path, second: Path) -> bool:
+    """False if either is not there."""
+    return exists(first) and exists(second) and first.samefile(second)
+
+
+def spare_inputs(target: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs."""
+    if any(same_file(target, path) for path in inputs):
+        raise InputError(f"{target}: is the input too; choose another output folder")
 
 
 def locate(name: str, named_in: Path) -> Path:
