@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-from napari_spem.algorithms.parallel import new_pool, parallel_map, spread
+from napari_spem.algorithms.parallel import in_batches, in_tasks, parallel_map, spread, with_cores
 from napari_spem.errors import InputError
 
 Item = TypeVar("Item")
@@ -33,11 +33,15 @@ class Device:
         """Results in order, from every core and machine that can reach this device."""
         return spread(function, items)
 
+    def tasks(self, items: np.ndarray, most: int) -> list[np.ndarray]:
+        """Work that is all done here, of which a core would take `most` items at a time."""
+        return in_tasks(items, most)
+
 
 class Gpu(Device):
     """The first CUDA device. The threads that call it take turns."""
 
-    batch = 8  # starting a kernel takes longer than a CPU's batch does
+    batch = 4  # starting a kernel takes longer than a CPU's batch does
 
     @classmethod
     def checked(cls) -> "Gpu":
@@ -56,12 +60,15 @@ class Gpu(Device):
             return tuple(map(to_host, result)) if isinstance(result, tuple) else to_host(result)
 
         try:
-            return _gpu_thread().submit(call).result()
+            return _gpu_thread().submit(with_cores, 1, call).result()
         except MemoryError:
             raise InputError("the GPU's memory is full; free it, or run without the GPU") from None
 
     def spread(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         return parallel_map(function, items)
+
+    def tasks(self, items: np.ndarray, most: int) -> list[np.ndarray]:
+        return in_batches(items, most * self.batch)
 
 
 CPU = Device()
@@ -100,4 +107,4 @@ def _on_gpu(array: Any) -> bool:
 @cache
 def _gpu_thread() -> ThreadPoolExecutor:
     """One for good, because CuPy makes its cuBLAS handles and FFT plans anew in each thread."""
-    return new_pool(1)
+    return ThreadPoolExecutor(1)

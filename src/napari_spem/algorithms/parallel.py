@@ -3,10 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -26,6 +26,9 @@ class Workers(Protocol):
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_idle_pools: dict[int, list[ThreadPoolExecutor]] = {}  # by their number of threads
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle_pools.clear)  # a child has none of their threads
 
 
 def thread_count() -> int:
@@ -43,11 +46,6 @@ def limit_threads(count: int | None) -> Iterator[None]:
             yield
     finally:
         _thread_limit.reset(token)
-
-
-def new_pool(threads: int, cores_each: int = 1) -> ThreadPoolExecutor:
-    """A pool whose tasks each keep to that many cores."""
-    return ThreadPoolExecutor(threads, initializer=_thread_limit.set, initargs=(cores_each,))
 
 
 @contextmanager
@@ -102,15 +100,42 @@ def spread_futures(
 def _on_threads(
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Future[Result], None, None]:
-    """Fewer items than cores share those out. Closing it drops the items not yet started."""
+    """Fewer items than cores share those out."""
     cores = thread_count()
     threads = min(cores, len(items) or 1) if isinstance(items, Sized) else cores
-    pool = new_pool(threads, cores // threads)
-    with repeatable():
-        try:
-            yield from _ahead(lambda item: pool.submit(function, item), items, threads)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    task = partial(with_cores, cores // threads, function)
+    with repeatable(), _borrowed_pool(cores) as submit:
+        yield from _ahead(partial(submit, task), items, threads)
+
+
+def with_cores(count: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    """A task of a pool, which keeps to that many cores."""
+    _thread_limit.set(count)
+    return function(*arguments)
+
+
+@contextmanager
+def _borrowed_pool(threads: int) -> Iterator[Callable[..., Future[Any]]]:
+    """Its `submit`. Leaving drops the tasks not yet started, and waits for the others.
+
+    Pools are kept, because starting their threads takes longer than many a map's work.
+    """
+    idle, unfinished = _idle_pools.setdefault(threads, []), set()
+    try:
+        pool = idle.pop()
+    except IndexError:
+        pool = ThreadPoolExecutor(threads)
+
+    def submit(*call: Any) -> Future[Any]:
+        unfinished.add(future := pool.submit(*call))
+        future.add_done_callback(unfinished.discard)
+        return future
+
+    try:
+        yield submit
+    finally:
+        wait([future for future in unfinished.copy() if not future.cancel()])
+        idle.append(pool)
 
 
 def _ahead(
@@ -137,8 +162,8 @@ def in_batches(items: np.ndarray, most: int) -> list[np.ndarray]:
 
 
 def in_tasks(items: np.ndarray, most: int) -> list[np.ndarray]:
-    """`in_batches`, but an even number of them, so that two cores finish together."""
-    return np.array_split(items, min(2 * -(-len(items) // (2 * most)), len(items)))
+    """`in_batches`, but a multiple of four of them, so that cores finish together."""
+    return np.array_split(items, min(4 * -(-len(items) // (4 * most)), len(items)))
 
 
 @cache

@@ -32,7 +32,8 @@ def job_key(parameters: Parameters, inputs: Iterable[Path], extra: object = None
         with naming_errors(path):
             status = path.stat()
         stamps.append((path.name, status.st_size, status.st_mtime_ns))
-    described = [type(parameters).__name__, parameters.model_dump_json(), stamps, repr(extra)]
+    settings = parameters.model_dump_json(exclude={"gpu"})  # where it ran changes nothing
+    described = [type(parameters).__name__, settings, stamps, repr(extra)]
     return _digest(json.dumps(described).encode())
 
 

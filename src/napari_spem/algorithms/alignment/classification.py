@@ -22,11 +22,11 @@ from napari_spem.algorithms.alignment.search import Expectation, Search, shift_g
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
 from napari_spem.algorithms.device import beside
-from napari_spem.algorithms.parallel import in_tasks, parallel_map
+from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.progress import Progress, part_of, silent
 
 GROUPS = 4
-_IMAGES_PER_TASK = 144
+_IMAGES_PER_TASK = 192
 _SPLIT_EVERY = 2
 _PATIENCE = 6  # iterations
 _WIDEST_USUAL_PX = 5.5
@@ -191,7 +191,7 @@ class Classifier:
                 best_only=not self._likelihood or (stage.eager and self._classes > 1),
             )
             members = indices[self._group[indices] == group]
-            tasks = in_tasks(members, _IMAGES_PER_TASK * frame.device.batch)
+            tasks = frame.device.tasks(members, _IMAGES_PER_TASK)
             state.sums[group], state.weights[group] = 0, 0
             # The sample is in this machine's memory.
             run = parallel_map if stage.finds_views else frame.device.spread

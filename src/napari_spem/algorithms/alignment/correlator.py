@@ -8,9 +8,9 @@ from numba import njit
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.device import CPU, beside, device_of, numpy_for
 from napari_spem.algorithms.interpolation import parabola_offset
-from napari_spem.algorithms.parallel import in_batches
+from napari_spem.algorithms.parallel import in_batches, parallel_map
 
-_IMAGES_PER_TILE, _REFERENCES_PER_TILE = 48, 64  # their products stay in the cache
+_IMAGES_PER_TILE, _REFERENCES_PER_TILE = 96, 128  # their products stay in the last cache
 
 
 class Correlator:
@@ -20,7 +20,7 @@ class Correlator:
         """`references` are harmonics. All that it takes and gives lies on their device."""
         self.references, self._device = references, device_of(references)
         tiles = in_batches(references, _REFERENCES_PER_TILE * self._device.batch)
-        self._tiles = [_as_real_matrices(tile) for tile in tiles]
+        self._tiles = list(parallel_map(_as_real_matrices, tiles))
         turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)[:, 0]
         self.to_angles = beside(turns.view(np.float32), references)  # (angles, 2 * orders)
         # (parity, cosine or sine, angles of the first quadrant, orders of that parity)

@@ -6,11 +6,14 @@ scaled so that the inner product of two images is the real part of that of their
 Every result lies where the argument does, on the CPU or the GPU.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import fft, sparse
 
-from napari_spem.algorithms.device import beside, fft_for, numpy_for
+from napari_spem.algorithms.device import beside, device_of, fft_for, numpy_for
 from napari_spem.algorithms.fourier import centred_axis, unit_phases
+from napari_spem.algorithms.once import Once
 
 _OVERSAMPLING = 2
 _KERNEL_WIDTH = 4
@@ -54,7 +57,7 @@ class Rings:
             (weights.ravel(), cells.ravel(), starts),
             shape=(self.kx.size, len(down) * len(self._across)),
         )
-        self._spreading = self._interpolation.T.tocsr()
+        self._on_devices = Once()
 
     def _axis(self, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each sample's cells and weights, and the (cells, box) transform that fills those cells.
@@ -71,12 +74,17 @@ class Rings:
         transform = (np.exp(-2j * np.pi * turns) / taper).astype(np.complex64)
         return near - near.min(), _gridding_kernel(near - position), transform
 
+    def _matrices_beside(self, array: np.ndarray) -> list[Any]:
+        def copy() -> list[Any]:
+            matrices = self._down, self._across, self._interpolation, self._interpolation.T
+            return [beside(matrix, array) for matrix in matrices]
+
+        return self._on_devices.get(type(device_of(array)), copy)
+
     def images_to_samples(self, images: np.ndarray) -> np.ndarray:
         """(n, box, box) -> samples, with phases relative to the centre of the box."""
         count, box, packed = len(images), self.box_px, numpy_for(images).ascontiguousarray
-        down, across, interpolation = (
-            beside(it, images) for it in (self._down, self._across, self._interpolation)
-        )
+        down, across, interpolation, _ = self._matrices_beside(images)
         columns = packed(images.transpose(2, 0, 1), np.float32).reshape(-1, box)
         half_done = (columns @ down).view(np.complex64).reshape(box, -1)
         spectra = (across @ half_done).reshape(len(across), count, -1)
@@ -87,10 +95,8 @@ class Rings:
     def samples_to_images(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> (n, box, box). It is the inverse within the circle that the box holds."""
         count, box, packed = len(samples), self.box_px, numpy_for(samples).ascontiguousarray
-        down, across, spreading, area = (
-            beside(it, samples)
-            for it in (self._down, self._across, self._spreading, 2 * self.sample_area)
-        )
+        down, across, _, spreading = self._matrices_beside(samples)
+        area = beside(2 * self.sample_area, samples)
         columns = packed((samples * area).reshape(count, -1).T, np.complex64).view(np.float32)
         spectra = packed(spreading @ columns).view(np.complex64).reshape(-1, len(across), count)
         half_done = (across.conj().T @ spectra).reshape(len(spectra), -1)

@@ -7,11 +7,11 @@ from scipy import sparse
 
 from napari_spem.algorithms.alignment.correlator import Correlator, peak_angles
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.device import beside, device_of, numpy_for, to_host
+from napari_spem.algorithms.device import CPU, beside, device_of, numpy_for, to_host
 from napari_spem.algorithms.parallel import in_batches, parallel_map
 
-_CELLS_PER_TASK = 96
-_TERMS_PER_SUM = 128
+_CELLS_PER_TASK = 192
+_TERMS_PER_SUM = 512
 
 
 @dataclass(frozen=True)
@@ -141,19 +141,23 @@ class Search:
 
 
 def highest(scores: np.ndarray, kept: int) -> np.ndarray:
-    """The indices of at most `kept` of the highest along the last axis, in no order."""
-    if kept == 1:
-        return scores.argmax(-1)[..., None]
-    kept = min(kept, scores.shape[-1])
-    return np.argpartition(scores, -kept)[..., -kept:]
+    """(n, m) -> (n, at most `kept`) indices of the highest. For a few, it beats a partition."""
+    rest, rows, columns = scores.copy(), numpy_for(scores).arange(len(scores)), []
+    for _ in range(min(kept, scores.shape[1])):
+        columns.append(rest.argmax(1))
+        rest[rows, columns[-1]] = -np.inf
+    return np.stack(columns, 1)
 
 
 def sum_rows(rows: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """(count, ...) sums of the (n, ...) float32 or complex64 `rows` that have each label."""
-    ones, starts = np.ones(len(labels), np.float32), np.arange(len(labels) + 1)
-    members = beside(sparse.csc_array((ones, labels, starts), shape=(count, len(labels))), rows)
+    if device_of(rows) is CPU:
+        ones, starts = np.ones(len(labels), np.float32), np.arange(len(labels) + 1)
+        members = sparse.csc_array((ones, labels, starts), shape=(count, len(labels)))
+    else:  # a GPU multiplies by the zeros sooner than it sets up a sparse matrix
+        members = (numpy_for(rows).arange(count)[:, None] == beside(labels, rows)).astype("f4")
     sums = members @ rows.reshape(len(labels), -1).view(np.float32)
-    return numpy_for(rows).ascontiguousarray(sums).view(rows.dtype).reshape(count, *rows.shape[1:])
+    return sums.view(rows.dtype).reshape(count, *rows.shape[1:])
 
 
 def to_image_frame(offsets_xy: np.ndarray, psi_deg: np.ndarray) -> np.ndarray:

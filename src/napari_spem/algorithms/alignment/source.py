@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_spem.algorithms.device import CPU, Device, numpy_for
 
-_PIXELS_PER_BLOCK = 2**18
+_PIXELS_PER_BLOCK = 2**19
 
 
 def no_ctf(indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:

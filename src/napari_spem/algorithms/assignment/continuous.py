@@ -14,7 +14,7 @@ from napari_spem.algorithms.reconstruction.disc import Disc
 from napari_spem.algorithms.reconstruction.projector import Projector
 
 _NOISE_SAMPLE = 600
-_SAMPLES_PER_BATCH = 12_000  # their slopes stay in the cache
+_SAMPLES_PER_BATCH = 48_000  # their slopes stay in the cache
 _DAMPING = 0.02
 _LONGEST_STEP = 0.35  # in periods of the highest frequency, at the particle's edge
 

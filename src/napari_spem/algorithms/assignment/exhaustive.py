@@ -14,7 +14,7 @@ from napari_spem.algorithms.conventions import Poses
 from napari_spem.algorithms.device import Device, beside, numpy_for
 from napari_spem.algorithms.parallel import in_batches
 
-_SAMPLES_PER_BATCH = 2**17  # of shifted images, which then stay in the cache
+_SAMPLES_PER_BATCH = 2**19  # of shifted images, which then stay in the cache
 _SURVIVORS = (0.5, 0.15)  # of the poses, after each level of a coarse-to-fine search
 
 
@@ -119,9 +119,8 @@ class PoseLibrary:
         for level, (_, rings) in enumerate(self._space.levels, 1):
             scores = products.max(0) / lengths(weights[:rings], self._power[alive, :rings])
             last = level == len(parts)
-            best = highest(
-                scores, kept if last else max(kept, int(_SURVIVORS[level - 1] * len(alive)))
-            )
+            count = kept if last else max(kept, int(_SURVIVORS[level - 1] * len(alive)))
+            best = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
             alive, products = alive[best], products[:, best]
             if not last:
                 products += parts[level] @ self._features[level][alive].T

@@ -31,7 +31,7 @@ _LOCATING_CYCLES = 6
 _USUAL_SHIFT = 0.09  # of the diameter
 _CUBE = 3**0.5  # the radius, in steps, that takes in a point's 26 neighbours
 STARTS = 8
-_PARTICLES_PER_TASK = 64
+_PARTICLES_PER_TASK = 128
 _WORTH_SENDING = 250  # particles, to other machines
 
 
@@ -131,7 +131,7 @@ class Matcher:
     ) -> Candidates:
         """The best pose of each of those particles. `limits` are those of all the particles."""
         size = min(_PARTICLES_PER_TASK, len(self.source.blocks(indices)[0]))
-        tasks = in_tasks(indices, size)
+        tasks = in_tasks(indices, size * self._device.batch)
         each = self._device.spread if len(indices) >= _WORTH_SENDING else parallel_map
         best: list[Candidates] = []
         for found in each(lambda task: stage(task, limits[task]), tasks):
