@@ -6,8 +6,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from napari_spem.batch.correction import correct_files
+from napari_spem.batch.ctf import ctf_files
+from napari_spem.batch.denoising import denoise_files
 from napari_spem.batch.extraction import extract_files
-from napari_spem.batch.images import correct_files, ctf_files, denoise_files
 from napari_spem.cli.running import (
     FLATTENED,
     Micrographs,

@@ -15,6 +15,7 @@ from napari_spem.algorithms.device import Device, beside, numpy_for
 from napari_spem.algorithms.parallel import in_batches
 
 _SAMPLES_PER_BATCH = 2**19  # of shifted images, which then stay in the cache
+_COPIES_PER_BATCH = 128
 _SURVIVORS = (0.5, 0.15)  # of the poses, after each level of a coarse-to-fine search
 
 
@@ -107,15 +108,24 @@ class PoseLibrary:
         self, seen: Observations, centres_px: np.ndarray, shifts_px: np.ndarray, kept: int
     ) -> Candidates:
         """The `kept` best poses, over (n, 2) origins plus (shifts, 2)."""
-        copies = shifted_copies(self._space.frame, seen.samples, centres_px, shifts_px)
-        found = [self._match(*each, kept) for each in zip(copies, seen.weights, strict=True)]
+        found = []
+        # Several particles at a time, or each would fetch the whole library from memory.
+        for rows in in_batches(np.arange(len(centres_px)), -(-_COPIES_PER_BATCH // len(shifts_px))):
+            own = seen[rows]
+            copies = shifted_copies(self._space.frame, own.samples, centres_px[rows], shifts_px)
+            features = self._space.of_images(copies.reshape(-1, *copies.shape[2:]))
+            first = features[:, : self._features[0].shape[1]] @ self._features[0].T
+            each = np.split(features, len(rows)), np.split(first, len(rows)), own.weights
+            found += [self._match(*particle, kept) for particle in zip(*each, strict=True)]
         poses, shifts, scores = map(np.array, zip(*found, strict=True))
         origins = centres_px[:, None] + shifts_px[shifts]
         return Candidates(Poses(self._matrices[poses], origins), scores)
 
-    def _match(self, copies: np.ndarray, weights: np.ndarray, kept: int) -> tuple[np.ndarray, ...]:
-        parts = np.split(self._space.of_images(copies), self._cuts, 1)
-        alive, products = np.arange(len(self._matrices)), parts[0] @ self._features[0].T
+    def _match(
+        self, features: np.ndarray, products: np.ndarray, weights: np.ndarray, kept: int
+    ) -> tuple[np.ndarray, ...]:
+        """One particle's (shifts, features), and (shifts, poses) products of the first level."""
+        parts, alive = np.split(features, self._cuts, 1), np.arange(len(self._matrices))
         for level, (_, rings) in enumerate(self._space.levels, 1):
             scores = products.max(0) / lengths(weights[:rings], self._power[alive, :rings])
             last = level == len(parts)
