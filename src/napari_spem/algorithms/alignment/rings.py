@@ -50,7 +50,7 @@ class Rings:
         rows, row_weights, down = self._axis(self.ky)
         columns, column_weights, self._across = self._axis(self.kx)
         self._down = down.T.copy().view(np.float32)  # (box, 2 * cells), as images are real
-        cells = rows[:, :, None] * len(self._across) + columns[:, None]
+        cells = rows[:, :, None] + columns[:, None] * len(down)
         weights = (row_weights[:, :, None] * column_weights[:, None]).astype(np.float32)
         starts = np.arange(self.kx.size + 1) * _KERNEL_WIDTH**2
         self._interpolation = sparse.csr_array(  # (ring samples, oversampled grid points)
@@ -85,10 +85,10 @@ class Rings:
         """(n, box, box) -> samples, with phases relative to the centre of the box."""
         count, box, packed = len(images), self.box_px, numpy_for(images).ascontiguousarray
         down, across, interpolation, _ = self._matrices_beside(images)
-        columns = packed(images.transpose(2, 0, 1), np.float32).reshape(-1, box)
-        half_done = (columns @ down).view(np.complex64).reshape(box, -1)
-        spectra = (across @ half_done).reshape(len(across), count, -1)
-        cells = packed(spectra.transpose(2, 0, 1)).reshape(-1, count)
+        half_done = (packed(images, np.float32).swapaxes(1, 2) @ down).view(np.complex64)
+        # With the images last, the next two steps are one product each.
+        by_column = packed(half_done.reshape(count, -1).T).reshape(box, -1)
+        cells = (across @ by_column).reshape(-1, count)
         samples = packed(interpolation @ cells.view(np.float32)).view(np.complex64)
         return packed(samples.T).reshape(-1, *self.kx.shape)
 
@@ -98,10 +98,10 @@ class Rings:
         down, across, _, spreading = self._matrices_beside(samples)
         area = beside(2 * self.sample_area, samples)
         columns = packed((samples * area).reshape(count, -1).T, np.complex64).view(np.float32)
-        spectra = packed(spreading @ columns).view(np.complex64).reshape(-1, len(across), count)
-        half_done = (across.conj().T @ spectra).reshape(len(spectra), -1)
-        images = packed(half_done.T).view(np.float32) @ down.T
-        return images.reshape(box, count, box).transpose(1, 2, 0)
+        cells = packed(spreading @ columns).view(np.complex64).reshape(len(across), -1)
+        by_column = (across.conj().T @ cells).reshape(-1, count)
+        half_done = packed(by_column.T).view(np.float32).reshape(count, box, -1)
+        return down @ half_done.swapaxes(1, 2)
 
     def samples_to_harmonics(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> harmonics, with any leading axes."""
