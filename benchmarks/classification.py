@@ -18,7 +18,6 @@ def classify(folder: str, count: int, classes: int, one_thread: bool = False) ->
     box = take_particles(f"{folder}/particles.star", "unposed.star", count)
     cost = spem(f"classify2d unposed.star --classes {classes} --diameter 270 --out out", one_thread)
     row(f"{count:,}", box, classes, "1" if one_thread else "all", cost.wall_s, cost.peak_mb)
-    sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The steps that can use a GPU, with it and without, on a few cores and on all."""
 
-import sys
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -52,7 +51,6 @@ def compare(name: str, step: partial, particles: spem.Particles, truth: np.ndarr
                 seconds.append(perf_counter() - start)
             errors.append(error_deg(result, truth))
     row(name, f"{len(particles):,}", *seconds, *errors[:2])
-    sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Reconstruction beside RELION, and refinement, against the box and the particle count."""
 
-import sys
-
 from measure import row, run, scratch_folder, spem, table, take_particles
 
 # (box, SNR that gives each particle the same signal, counts)
@@ -24,4 +22,3 @@ if __name__ == "__main__":
                 costs = [relion.cpu_s, relion.peak_mb, ours.cpu_s, ours.peak_mb]
                 ratio = relion.cpu_s / ours.cpu_s
                 row(box, f"{count:,}", *costs, ratio, refined.cpu_s, refined.peak_mb)
-                sys.stdout.flush()

@@ -5,8 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,10 @@ _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 _GO_BETWEEN = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+try:
+    status = subprocess.run(sys.argv[2:], stdout=sys.stderr, timeout=float(sys.argv[1])).returncode
+except subprocess.TimeoutExpired:
+    status = 0
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 sys.exit(status)
@@ -38,13 +40,13 @@ def scratch_folder() -> Iterator[None]:
         yield
 
 
-def run(*command: str, one_thread: bool = True) -> Cost:
+def run(*command: str, one_thread: bool = True, limit_s: float = 86_400) -> Cost:
     """The cost of a whole process, start-up included, that writes to a fresh `out`."""
     shutil.rmtree("out", ignore_errors=True)
     environment = os.environ | (_ONE_THREAD if one_thread else {})
     # Linux starts a process's peak memory at its parent's, so a go-between measures it.
     done = subprocess.run(
-        [sys.executable, "-S", "-c", _GO_BETWEEN, *command],
+        [sys.executable, "-S", "-c", _GO_BETWEEN, str(limit_s), *command],
         env=environment,
         capture_output=True,
         text=True,
@@ -57,10 +59,6 @@ def run(*command: str, one_thread: bool = True) -> Cost:
 def spem(line: str, one_thread: bool = True) -> Cost:
     threads = ["--threads", "1"] if one_thread else []
     return run(SPEM, *line.split(), *threads, one_thread=one_thread)
-
-
-def best_seconds(call: Callable[[], object], repeats: int = 3) -> float:
-    return min(timeit.repeat(call, number=1, repeat=repeats))
 
 
 def repeat_files(source: str, target: str, count: int) -> None:
@@ -87,5 +85,10 @@ def table(*headings: str) -> None:
 
 
 def row(*cells: object) -> None:
-    texts = (f"{cell:.3g}" if isinstance(cell, float) and cell < 1000 else cell for cell in cells)
-    print("| " + " | ".join(f"{t:,.0f}" if isinstance(t, float) else str(t) for t in texts) + " |")
+    print("| " + " | ".join(map(_as_text, cells)) + " |", flush=True)
+
+
+def _as_text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:.3g}" if cell < 999 else f"{cell:,.0f}"

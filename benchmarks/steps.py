@@ -1,18 +1,31 @@
 """Every step and method as a function, a widget and a command, beside its peer.
 
-xvfb-run -a python benchmarks/steps.py [small] [large] [STEP ...]
+xvfb-run -a uv run --with scikit-learn benchmarks/steps.py [small] [large] [STEP ...]
 """
 
 import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import napari
-from cases import CASES, IMAGE, LIST, MAP, PICKS, POSED, SIZES, UNPOSED, Case
-from measure import row, run, scratch_folder, spem, table, take_particles
+from cases import (
+    IMAGE,
+    LIST,
+    MAP,
+    PICKS,
+    POSED,
+    SIZES,
+    UNPOSED,
+    Case,
+    Peer,
+    micrograph_cases,
+    particle_cases,
+)
+from measure import Cost, row, run, scratch_folder, spem, table, take_particles
 from viewer import seconds
 
 import napari_spem
@@ -20,8 +33,14 @@ from napari_spem.batch.sources import find_micrographs
 from napari_spem.plugin.images import remember
 from napari_spem.plugin.picks.layers import PickLayers
 
-FUNCTIONS = {"ctf": "estimate_ctf", "correct": "correct_ctf", "initial-model": "initial_model"}
-TAKE_PICKS, TAKE_A_MAP = ("segment", "extract"), ("assign", "refine")
+FUNCTIONS = {
+    "ctf": "estimate_ctf",
+    "correct": "correct_ctf",
+    "initial-model": "initial_model",
+    "simulate": "simulate_micrographs",
+}
+ONLY_PRINT = ("score", "compare")
+PEER_LIMIT_S = 90  # RELION would take hours over some of these
 
 
 def with_its_ctf() -> napari_spem.Micrograph:
@@ -29,11 +48,10 @@ def with_its_ctf() -> napari_spem.Micrograph:
 
 
 def as_function(case: Case) -> float:
-    start, given = perf_counter(), [with_its_ctf() if case.given == LIST else case.given]
-    given += [napari_spem.read_picks(PICKS)] * (case.verb in TAKE_PICKS) + [MAP] * (
-        case.verb in TAKE_A_MAP
-    )
-    getattr(napari_spem, FUNCTIONS.get(case.verb, case.verb))(*given, **case.options)
+    readers = {LIST: with_its_ctf, PICKS: partial(napari_spem.read_picks, PICKS)}
+    function = getattr(napari_spem, FUNCTIONS.get(case.verb, case.verb))
+    start = perf_counter()
+    function(*(readers[it]() if it in readers else it for it in case.files), **case.options)
     return perf_counter() - start
 
 
@@ -44,19 +62,26 @@ def as_widget(case: Case, viewer: Any) -> float:
     dock, widget = viewer.window.add_plugin_dock_widget("napari-spem", case.widget)
     if case.verb == "denoise":
         widget.live.setChecked(False)
-    if case.given in (IMAGE, LIST):
-        remember(viewer.open(IMAGE, plugin="napari-spem")[0], with_its_ctf().metadata)
-    else:
-        widget.file.value = case.given
-    for path in [PICKS] * (case.verb in TAKE_PICKS) + [MAP] * (case.verb in TAKE_A_MAP):
-        viewer.open(path, plugin="napari-spem")
-    widget.form.set_values(**case.options)
+    for path in case.files:
+        if path in (IMAGE, LIST):
+            remember(viewer.open(IMAGE, plugin="napari-spem")[0], with_its_ctf().metadata)
+        elif path in (PICKS, MAP):
+            viewer.open(path, plugin="napari-spem")
+        else:
+            widget.file.value = path
+    widget.form.set_values(**{name: it for name, it in case.options.items() if name != "count"})
     failures: list[str] = []
     widget.task.failed.connect(failures.append)
     seconds(lambda: None, lambda: any(getattr(it, "busy", False) for it in _picks_in(viewer)))
-    waited = seconds(widget.start, lambda: widget.task.busy)
+    started: list[bool] = []
+
+    def click() -> None:
+        widget.start()
+        started.append(widget.task.busy)
+
+    waited = seconds(click, lambda: widget.task.busy)
     dock.hide()
-    if failures or waited < 0.01:
+    if failures or not started[0]:
         raise RuntimeError(f"{case.name}: {failures or widget.status.text()}")
     return waited
 
@@ -67,37 +92,53 @@ def _picks_in(viewer: Any) -> list[Any]:
 
 def command_line(case: Case) -> str:
     flags = [f"--{name.replace('_', '-')} {value}" for name, value in case.options.items()]
-    flags += [f"--picks {PICKS}"] * (case.verb in TAKE_PICKS) + [f"--reference {MAP}"] * (
-        case.verb in TAKE_A_MAP
-    )
-    return f"{case.verb} {case.given} {' '.join(flags)} --out out"
+    out = "" if case.verb in ONLY_PRINT else "--out out"
+    return " ".join([case.verb, case.given, *(case.also or ()), *flags, out])
 
 
-def measure_size(size: str, cases: list[Case], viewer: Any) -> None:
+def beside_peer(peer: Peer | None, ours: Cost, known: dict[Peer, Cost]) -> list[object]:
+    if peer is None:
+        return [""] * 4
+    if peer not in known:
+        known[peer] = run(*peer.command, one_thread=False, limit_s=PEER_LIMIT_S)
+    theirs = known[peer]
+    if theirs.wall_s >= PEER_LIMIT_S:
+        return [
+            peer.name,
+            f"> {PEER_LIMIT_S}",
+            theirs.peak_mb,
+            f"> {PEER_LIMIT_S / ours.wall_s:.2g}",
+        ]
+    return [peer.name, theirs.wall_s, theirs.peak_mb, theirs.wall_s / ours.wall_s]
+
+
+def measure_size(size: str, verbs: set[str], viewer: Any) -> None:
     side, count = SIZES[size]
+    on_images, on_particles = (
+        [case for case in cases if case.verb in verbs or not verbs]
+        for cases in (micrograph_cases(side), particle_cases())
+    )
     made = "simulate --specimen asymmetric --seed 2027"
-    if any(case.given in (IMAGE, LIST) for case in cases):
+    if on_images:
         spem(f"{made} --size {side} --pixel-size 1.1 --snr 0.02 --count 1 --out image", False)
         shutil.copy(PICKS, IMAGE.replace(".mrc", ".star"))  # where RELION looks
     spem(f"{made} --kind particles --snr 0.1 --count {count} --out stack", False)
     take_particles(POSED, UNPOSED)
     headings = ["Function s", "Widget s", "Command s", "MB", "Peer", "Its s", "Its MB", "Ratio"]
     table(f"{side:,}² or {count:,} particles", *headings)
-    peers: dict[tuple[str, ...], Any] = {}
-    for case in cases:
-        ours, beside = spem(command_line(case), one_thread=False), [""] * 4
-        if command := case.peer_command:
-            theirs = peers[command] = peers.get(command) or run(*command, one_thread=False)
-            beside = [case.peer, theirs.wall_s, theirs.peak_mb, theirs.wall_s / ours.wall_s]
-        row(
-            case.name,
-            as_function(case),
-            as_widget(case, viewer),
-            ours.wall_s,
-            ours.peak_mb,
-            *beside,
-        )
-        sys.stdout.flush()
+    peers: dict[Peer, Cost] = {}
+    for case in on_images + on_particles:
+        ours = spem(command_line(case), one_thread=False)
+        times = as_function(case), as_widget(case, viewer), ours.wall_s
+        row(case.name, *times, ours.peak_mb, *beside_peer(case.peer, ours, peers))
+
+
+def warm_up() -> None:
+    """Load the compiled kernels, so that no row pays for the others."""
+    napari_spem.pick(
+        napari_spem.simulate_micrographs(count=1, size=512)[0].micrograph, diameter=350
+    )
+    napari_spem.reconstruct(napari_spem.simulate_particles(count=50))
 
 
 def first_calls() -> None:
@@ -114,12 +155,12 @@ def first_calls() -> None:
 
 if __name__ == "__main__":
     verbs = set(sys.argv[1:]) - set(SIZES)
-    chosen = [case for case in CASES if case.verb in verbs or not verbs]
+    warm_up()
     window = napari.Viewer()
     window.window.resize(1366, 768)
     for name in [it for it in SIZES if it in sys.argv] or SIZES:
         with scratch_folder():
-            measure_size(name, chosen, window)
+            measure_size(name, verbs, window)
             window.layers.clear()
     if not sys.argv[1:] or "small" in sys.argv:
         with scratch_folder():
