@@ -2,23 +2,35 @@
 
 from collections.abc import Callable
 from statistics import median
-from time import perf_counter, sleep
+from time import perf_counter
 
 import mrcfile
 import napari
 from measure import row, scratch_folder, spem, table
+from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
+
+
+def wait(busy: Callable[[], bool]) -> None:
+    """In a real event loop, as napari does.
+
+    `processEvents` alone never deletes the progress bar of a file that was opened, so napari's
+    spinner goes on redrawing the window, which takes a core where OpenGL has no GPU.
+    """
+    loop, timer = QEventLoop(), QTimer()
+    timer.timeout.connect(lambda: busy() or loop.quit())
+    timer.start(5 if busy() else 0)
+    loop.exec()
+    timer.stop()
+    QApplication.processEvents()
 
 
 def seconds(action: Callable[[], object], busy: Callable[[], bool] = lambda: False) -> float:
     """From the action until the window has drawn its result."""
-    QApplication.processEvents()
+    wait(lambda: False)
     start = perf_counter()
     action()
-    while busy():
-        QApplication.processEvents()
-        sleep(0.005)
-    QApplication.processEvents()
+    wait(busy)
     return perf_counter() - start
 
 
