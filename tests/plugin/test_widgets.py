@@ -33,7 +33,7 @@ def test_a_layer_of_another_reader_needs_its_pixel_size(viewer, klh, finish, cap
     viewer.add_image(klh[0].micrograph.pixels, scale=(3, 3), translate=(10, 20))
     widget = PickWidget(viewer)
     assert finish(widget, diameter=350) is None
-    assert "pixel size is unknown" in widget.status.text()
+    assert widget.status.text().endswith("the pixel size is unknown; give it in Å")
     assert len(capsys.readouterr().err.splitlines()) == len(viewer.layers) == 1
 
     picks = finish(widget, pixel_size=4.4)

@@ -1,5 +1,6 @@
 """Telling a person something in one line."""
 
+import re
 import sys
 
 from napari.utils.notifications import Notification, NotificationSeverity, notification_manager
@@ -7,6 +8,7 @@ from napari.utils.notifications import Notification, NotificationSeverity, notif
 
 def report(message: str) -> None:
     """Show it in the viewer and in the terminal."""
+    message = without_flags(message)
     _notify(message, NotificationSeverity.ERROR)
     print(f"spem: {message}", file=sys.stderr)
 
@@ -14,6 +16,11 @@ def report(message: str) -> None:
 def tell(message: str) -> None:
     """Of something that was done for them."""
     _notify(message, NotificationSeverity.INFO)
+
+
+def without_flags(message: str) -> str:
+    """A step's message may name a command's flag, as in "(--box)", which a window has not."""
+    return re.sub(r" \(--[a-z-]+\)", "", message)
 
 
 def _notify(message: str, severity: NotificationSeverity) -> None:

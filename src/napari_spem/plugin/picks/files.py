@@ -6,14 +6,20 @@ from typing import Any
 import napari
 import numpy as np
 import pandas as pd
-from napari.layers import Layer
+from napari.layers import Layer, Points
 
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.picks import write_picks
-from napari_spem.plugin.images import layer_pixel_size, micrograph_beneath, path_of_layer
+from napari_spem.plugin.images import DERIVED, layer_pixel_size, micrograph_beneath, path_of_layer
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.picks.layers import PIXEL_SIZE_KEY, PickLayers
+
+
+def points_layers(viewer: Any) -> list[Any]:
+    """Those of any origin that could be picks, topmost first."""
+    layers = reversed(viewer.layers)
+    return [it for it in layers if isinstance(it, Points) and DERIVED not in it.metadata]
 
 
 def points_to_picks(points: Any, micrograph: Any) -> Picks:

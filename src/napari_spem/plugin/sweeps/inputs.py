@@ -12,10 +12,9 @@ from napari_spem.errors import InputError
 from napari_spem.io.particles import read_particles
 from napari_spem.plugin.images import layer_to_micrograph
 from napari_spem.plugin.maps import layer_to_volume, map_layers
-from napari_spem.plugin.picks.files import points_to_picks
+from napari_spem.plugin.picks.files import points_layers, points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.preview import visible_part
-from napari_spem.plugin.widgets.segment import points_layers
 
 FEWEST_HAND_PICKS = 10
 

@@ -7,7 +7,6 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
-    QLabel,
     QLineEdit,
     QPushButton,
     QVBoxLayout,
@@ -21,6 +20,7 @@ from napari_spem.plugin.sweeps import inputs
 from napari_spem.plugin.sweeps.grid import SweepGrid
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import compact_form
+from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.steps import figures
 
@@ -71,9 +71,7 @@ class SweepWindow(QWidget):
         self.task, self.grid, self.plot = Task(self), SweepGrid(), Plot(200)
         self.axes = Axis(widget, False), Axis(widget, True)
         self.where, self.truth, self.subject, self.measure = (QComboBox() for _ in range(4))
-        self.button, self.use_best, self.status = QPushButton("Sweep"), QPushButton(), QLabel()
-        self.status.setWordWrap(True)
-        self.status.setTextFormat(Qt.TextFormat.PlainText)
+        self.button, self.use_best, self.status = QPushButton("Sweep"), QPushButton(), StatusLabel()
         self.truth.setToolTip("Picks need only cover a region: settings are judged within it.")
         self.where.addItems(
             ["The visible region", *["3 across the defocus range"] * bool(widget.sample)]

@@ -9,11 +9,10 @@ from napari_spem.data import Particles
 from napari_spem.errors import InputError
 from napari_spem.io.particles import write_particles
 from napari_spem.plugin.images import layer_to_micrograph
-from napari_spem.plugin.picks.files import points_to_picks
+from napari_spem.plugin.picks.files import points_layers, points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.widgets.gallery import Gallery
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
-from napari_spem.plugin.widgets.segment import points_layers
 from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
 from napari_spem.steps import extract
 from napari_spem.steps.extract import ExtractParameters

@@ -9,7 +9,6 @@ from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
     QHBoxLayout,
-    QLabel,
     QListView,
     QPushButton,
     QVBoxLayout,
@@ -21,29 +20,20 @@ from napari_spem.errors import InputError
 from napari_spem.io.particles import read_particles
 from napari_spem.plugin.images import unwrapped
 from napari_spem.plugin.locating import Locator
-from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.gallery_model import TILE_PX, GalleryModel
+from napari_spem.plugin.widgets.labels import StatusLabel
 
 
 class Gallery(QWidget):
     def __init__(self, napari_viewer: Any, can_open: bool = True) -> None:
         super().__init__()
-        self.model, self.task, self.locator = (
-            GalleryModel(),
-            Task(self),
-            Locator(unwrapped(napari_viewer)),
-        )
-        self.column, self.descending, self.status = (
-            QComboBox(),
-            QCheckBox("Reverse"),
-            QLabel(),
-        )
+        self.model, self.task = GalleryModel(), Task(self)
+        self.locator = Locator(unwrapped(napari_viewer))
+        self.column, self.descending, self.status = QComboBox(), QCheckBox("Reverse"), StatusLabel()
         self.column.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self.status.setTextFormat(Qt.TextFormat.PlainText)
-        self.status.setWordWrap(True)
         self.view = QListView()
         self.view.setViewMode(QListView.ViewMode.IconMode)
         self.view.setMovement(QListView.Movement.Static)
@@ -74,7 +64,7 @@ class Gallery(QWidget):
         self.descending.toggled.connect(self._sort)
         self.view.clicked.connect(self._go_to)
         self.view.activated.connect(self._go_to)
-        self.task.failed.connect(self._show_error)
+        self.task.failed.connect(self.status.show_error)
 
     def open(self, path: Path) -> None:
         self.status.setText(f"Reading {path}…")
@@ -90,9 +80,8 @@ class Gallery(QWidget):
         self.status.setText(f"{len(particles):,} images of {particles.images.shape[-1]} pixels")
 
     def _choose_file(self) -> None:
-        if path := QFileDialog.getOpenFileName(
-            self, "Open particles", "", "Particles (*.star *.cs)"
-        )[0]:
+        path, _ = QFileDialog.getOpenFileName(self, "Open particles", "", "Particles (*.star *.cs)")
+        if path:
             self.open(Path(path))
 
     def _sort(self) -> None:
@@ -103,8 +92,4 @@ class Gallery(QWidget):
         try:
             self.locator.go_to(self.model.particles, int(self.model.order[index.row()]))
         except InputError as error:
-            self._show_error(str(error))
-
-    def _show_error(self, message: str) -> None:
-        self.status.setText(message)
-        report(message)
+            self.status.show_error(str(error))

@@ -3,21 +3,14 @@
 from typing import Any
 
 import pandas as pd
-from qtpy.QtWidgets import QLabel
 
 from napari_spem.plugin.images import micrograph_beneath
-from napari_spem.plugin.picks.files import points_to_picks
+from napari_spem.plugin.picks.files import points_layers, points_to_picks
+from napari_spem.plugin.widgets.labels import FiguresTable
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
-from napari_spem.plugin.widgets.segment import points_layers
 from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
 from napari_spem.steps import score
 from napari_spem.steps.score import ScoreParameters
-
-
-class FiguresTable(QLabel):
-    def show_figures(self, table: pd.DataFrame) -> None:
-        html = table.to_html(border=0, float_format="{:.4g}".format, na_rep="–", justify="right")
-        self.setText("<style>td, th {padding: 2px 6px; text-align: right}</style>" + html)
 
 
 class ScoreWidget(StepWidget):

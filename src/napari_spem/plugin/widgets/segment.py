@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from napari.layers import Points
-
 from napari_spem.data import Picks
-from napari_spem.plugin.images import DERIVED, layer_to_micrograph
-from napari_spem.plugin.picks.files import points_to_picks
+from napari_spem.plugin.images import layer_to_micrograph
+from napari_spem.plugin.picks.files import points_layers, points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
@@ -14,14 +12,6 @@ from napari_spem.plugin.widgets.picks_panel import PicksPanel
 from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
 from napari_spem.steps import segment
 from napari_spem.steps.segment import SegmentParameters
-
-
-def points_layers(viewer: Any) -> list[Any]:
-    return [
-        layer
-        for layer in reversed(viewer.layers)
-        if isinstance(layer, Points) and DERIVED not in layer.metadata
-    ]
 
 
 class SegmentWidget(StepWidget):

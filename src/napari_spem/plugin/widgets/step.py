@@ -4,12 +4,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QFileDialog,
     QFrame,
     QHBoxLayout,
-    QLabel,
     QPushButton,
     QScrollArea,
     QVBoxLayout,
@@ -26,9 +24,9 @@ from napari_spem.plugin.images import (
     placement_on,
     unwrapped,
 )
-from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import Form, compact_form
+from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.progress_bar import TaskBar
 from napari_spem.steps.parameters import Parameters
@@ -40,9 +38,7 @@ class StepWidget(QScrollArea):
     """A subclass adds inputs and displays, and defines `run`."""
 
     cancel_text = "Cancel"
-    swept_first: tuple[
-        str, ...
-    ] = ()  # the options that a sweep begins with; none if it has no sweep
+    swept_first: tuple[str, ...] = ()  # the options that a sweep begins with, if it has one
     sample: Callable[[], list[Any]] | None = None  # in a workflow, micrographs for a sweep
 
     def __init__(
@@ -54,9 +50,7 @@ class StepWidget(QScrollArea):
         self._in_place_of_run: Callable[[Any], None] | None = None
         self.form: Form[Any] = Form(model, leave_out)
         self.task = Task(self)
-        self.button, self.status, self._bar = QPushButton(verb), QLabel(), TaskBar(self.task)
-        self.status.setWordWrap(True)
-        self.status.setTextFormat(Qt.TextFormat.PlainText)
+        self.button, self.status, self._bar = QPushButton(verb), StatusLabel(), TaskBar(self.task)
 
         content = QWidget()
         self.displays = QVBoxLayout()
@@ -82,7 +76,7 @@ class StepWidget(QScrollArea):
         self.button.clicked.connect(self._start_or_cancel)
         self.form.submitted.connect(self.start)
         self.task.busy_changed.connect(self._show_busy)
-        self.task.failed.connect(self._show_error)
+        self.task.failed.connect(self.status.show_error)
 
     def run(self, parameters: Any) -> None:
         """Start `self.task`. It may raise `InputError`."""
@@ -135,7 +129,7 @@ class StepWidget(QScrollArea):
         try:
             yield
         except InputError as error:
-            self._show_error(str(error))
+            self.status.show_error(str(error))
 
     def add_input(self, title: str, choice: LayerChoice, patterns: str) -> None:
         """A row for `choice`, with a button that opens files whichever other readers claim them."""
@@ -204,7 +198,3 @@ class StepWidget(QScrollArea):
 
     def _show_busy(self, busy: bool) -> None:
         self.button.setText(self.cancel_text if busy else self._verb)
-
-    def _show_error(self, message: str) -> None:
-        self.status.setText(message)
-        report(message)

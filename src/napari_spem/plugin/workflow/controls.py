@@ -3,11 +3,10 @@
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
-from qtpy.QtCore import Qt, QTimer, Signal
+from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import (
     QCheckBox,
     QGridLayout,
-    QLabel,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
@@ -20,6 +19,7 @@ from napari_spem.batch.workflow.watching import POLL_SECONDS, Arrivals
 from napari_spem.errors import InputError
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
+from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.progress_bar import TaskBar
 
 _COLUMNS = 4
@@ -56,10 +56,8 @@ class RunBar(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.task, self.button, self.status = Task(self), QPushButton(), QLabel()
+        self.task, self.button, self.status = Task(self), QPushButton(), StatusLabel()
         self._bar, self._offer, self._is_error = TaskBar(self.task), "", False
-        self.status.setWordWrap(True)
-        self.status.setTextFormat(Qt.TextFormat.PlainText)
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
