@@ -86,6 +86,19 @@ def test_ctf_then_correction_then_extraction(viewer, klh, klh_file, finish, save
     assert (float(rows.rlnDefocusU[0]), rows.spemCtfCorrection[0]) == (defocus, "phase-flip")
 
 
+def test_a_later_step_is_offered_what_an_earlier_one_was_told(viewer, klh, finish):
+    viewer.add_image(klh[0].micrograph.pixels)
+    ctf, extract = CtfWidget(viewer), ExtractWidget(viewer)
+    voltage = extract.form.fields["voltage"].native
+    assert voltage.placeholderText() == "needed"
+    finish(ctf, pixel_size=4.4, **OPTICS)
+    assert voltage.placeholderText() == "120, from the image"
+    assert extract.form.values()["pixel_size"] == "4.4"
+    assert CorrectWidget(viewer).form.parameters().pixel_size == 4.4
+    finish(ctf, pixel_size=4.3)
+    assert extract.form.values()["pixel_size"] == "4.3"
+
+
 def test_a_gallery_of_100000_reads_what_shows_sorts_and_goes_to_the_micrograph(
     viewer, klh_file, qtbot
 ):

@@ -50,6 +50,15 @@ def test_a_typed_pixel_size_does_not_carry_over_to_an_image_that_has_one(viewer,
     assert (widget.micrograph.layer.name, widget.form.parameters().pixel_size) == ("klh", None)
 
 
+def test_a_corrected_pixel_size_outlasts_a_moment_with_no_image(viewer, klh_file):
+    viewer.open(klh_file, plugin="napari-spem")
+    widget = PickWidget(viewer)
+    widget.form.set_values(diameter=350, pixel_size=4.2)
+    viewer.layers.clear()  # as the browser does between micrographs of different shapes
+    viewer.open(klh_file, plugin="napari-spem")
+    assert widget.form.parameters().pixel_size == 4.2
+
+
 def test_bad_input_keeps_the_earlier_picks(viewer, klh_file, finish):
     viewer.open(klh_file, plugin="napari-spem")
     widget = PickWidget(viewer)

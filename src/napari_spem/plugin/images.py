@@ -152,7 +152,8 @@ def layer_to_micrograph(layer: Any) -> Micrograph:
 
 def remember(layer: Any, values: Mapping[str, Any]) -> None:
     """Add to what `layer_to_micrograph` gives as this layer's metadata."""
-    layer.metadata[METADATA] = {**layer.metadata.get(METADATA, {}), **values}
+    known = {**layer.metadata.get(METADATA, {}), **values}
+    layer.metadata = layer.metadata | {METADATA: known}  # assigned, so that napari announces it
 
 
 def layer_to_image(layer: Any) -> Micrograph | Stack:

@@ -18,7 +18,6 @@ from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.plugin.widgets.thumbnails import to_pixmap
 from napari_spem.steps import ctf, figures
 from napari_spem.steps.ctf import CtfEstimate, CtfParameters
-from napari_spem.steps.optics import OPTICS_LABELS
 
 _PICTURE_PX = 240
 
@@ -31,8 +30,6 @@ class CtfWidget(StepWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, CtfParameters, "Estimate CTF", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
-        for name in OPTICS_LABELS:
-            self.form.set_hint(name, "needed")
         self.picture, self.profile = QLabel(), Plot()
         self.picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.picture.setToolTip("The spectrum, with the model at top left. The rings should join.")

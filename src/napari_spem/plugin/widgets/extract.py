@@ -16,7 +16,6 @@ from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
 from napari_spem.steps import extract
 from napari_spem.steps.extract import ExtractParameters
-from napari_spem.steps.optics import OPTICS_LABELS
 
 
 class ExtractWidget(StepWidget):
@@ -27,8 +26,6 @@ class ExtractWidget(StepWidget):
         self.micrograph = self.add_micrograph_input()
         self.points = LayerChoice(self.viewer, points_layers, "or pick some particles")
         self.add_input("Picks", self.points, TABLE_PATTERNS)
-        for name in OPTICS_LABELS:
-            self.form.set_hint(name, "from its CTF")
         self.form.set_hint("rescale", "the same")
         self.gallery = Gallery(napari_viewer, can_open=False)
         self.displays.addWidget(self.gallery)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import (
     QFileDialog,
     QFrame,
@@ -15,12 +16,8 @@ from qtpy.QtWidgets import (
 )
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import MICROGRAPH_SUFFIXES
 from napari_spem.io.tables import TABLE_SUFFIXES
 from napari_spem.plugin.images import (
-    image_layers,
-    layer_pixel_size,
-    micrograph_layers,
     placement_on,
     unwrapped,
 )
@@ -28,6 +25,7 @@ from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import Form, compact_form
 from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
+from napari_spem.plugin.widgets.micrograph_choice import MicrographChoice
 from napari_spem.plugin.widgets.progress_bar import TaskBar
 from napari_spem.steps.parameters import Parameters
 
@@ -37,6 +35,7 @@ TABLE_PATTERNS = " ".join(f"*{it}" for it in TABLE_SUFFIXES)
 class StepWidget(QScrollArea):
     """A subclass adds inputs and displays, and defines `run`."""
 
+    started = Signal(object)  # the parameters
     cancel_text = "Cancel"
     swept_first: tuple[str, ...] = ()  # the options that a sweep begins with, if it has one
     sample: Callable[[], list[Any]] | None = None  # in a workflow, micrographs for a sweep
@@ -85,7 +84,9 @@ class StepWidget(QScrollArea):
     def start(self) -> None:
         self.status.clear()
         with self.reporting():
-            (self._in_place_of_run or self.run)(self.form.parameters())
+            parameters = self.form.parameters()
+            (self._in_place_of_run or self.run)(parameters)
+            self.started.emit(parameters)
 
     def start_on(self, layer: Any, job: Callable[[Any], Any], then: Callable[[Any], None]) -> None:
         """Start a job whose result is dropped if the browser puts another image in that layer."""
@@ -140,28 +141,10 @@ class StepWidget(QScrollArea):
         row.addWidget(button)
         self.inputs.addRow(title, row)
 
-    def add_micrograph_input(self, stacks_too: bool = False) -> LayerChoice:
-        """The pixel size field then shows the layer's own, or asks for it."""
-        choice = LayerChoice(
-            self.viewer, image_layers if stacks_too else micrograph_layers, "a micrograph"
-        )
-        suffixes = [*MICROGRAPH_SUFFIXES, ".MRC", ".gz", ".bz2", *[".mrcs", ".stk"] * stacks_too]
-        patterns = " ".join(f"*{it}" for it in suffixes)
-        self.add_input("Image" if stacks_too else "Micrograph", choice, patterns)
-
-        self._own_size: float | None = None
-
-        def follow() -> None:
-            if "pixel_size" not in self.form.fields:
-                return
-            size = None if choice.layer is None else layer_pixel_size(choice.layer)
-            self.form.set_hint("pixel_size", f"{size:g}, from the image" if size else "needed")
-            if size and size != self._own_size:  # what was typed for another kind must not stay
-                self.form.set_values(pixel_size=None)
-            self._own_size = size
-
-        choice.currentIndexChanged.connect(follow)
-        follow()
+    def add_micrograph_input(self, stacks_too: bool = False) -> MicrographChoice:
+        choice = MicrographChoice(self.viewer, self.form, stacks_too)
+        self.add_input("Image" if stacks_too else "Micrograph", choice, choice.patterns)
+        self.started.connect(lambda it: choice.share_pixel_size(getattr(it, "pixel_size", None)))
         return choice
 
     def add_button(self, text: str, action: Callable[[], None], tooltip: str = "") -> QPushButton:
