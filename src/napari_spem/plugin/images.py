@@ -14,6 +14,7 @@ from napari_spem.algorithms.resampling import bin_mean, bin_without_bad_pixels
 from napari_spem.algorithms.statistics import subsample
 from napari_spem.data import Image, Micrograph, Pixels, Stack, Volume
 from napari_spem.io.files import path_for_relion, shared_ending
+from napari_spem.io.images import read_micrograph
 from napari_spem.io.pictures import PicturePixels
 
 METADATA = "spem"  # the key, in a layer's metadata, of the image's own: its CTF, for one
@@ -31,10 +32,8 @@ def image_to_layer(image: Image, smooth: bool = True) -> tuple[Any, dict[str, An
     data: Any = image.pixels
     if isinstance(image, Micrograph):
         levels = build_pyramid(image.pixels, smooth)
-        data, shown = (
-            (levels if len(levels) > 1 else np.array(image.pixels)),
-            subsample(np.asarray(levels[-1] if smooth else levels[0])),
-        )
+        data = levels if len(levels) > 1 else np.array(image.pixels)
+        shown = subsample(np.asarray(levels[-1] if smooth else levels[0]))
         options |= {"multiscale": len(levels) > 1, "interpolation2d": "linear"}
     else:
         shown = subsample(image.pixels[len(image.pixels) // 2])
@@ -99,6 +98,14 @@ def unwrapped(viewer: Any) -> Any:
     return getattr(viewer, "__wrapped__", viewer)
 
 
+def open_micrograph(viewer: Any, path: Path) -> Any:
+    """Add its layer. Unlike `viewer.open`, this raises `InputError` for a bad file."""
+    data, options, _ = image_to_layer(read_micrograph(path))
+    layer = viewer.add_image(data, **(options | {"name": path.stem}))
+    remember(layer, {"rlnMicrographName": path_for_relion(path)})
+    return layer
+
+
 def show_scale_bar(viewer: Any = None) -> None:
     if viewer := viewer or napari.current_viewer():
         viewer.canvas.overlays.scale_bar.visible = True
@@ -141,8 +148,12 @@ def layer_pixel_size(layer: Any) -> float | None:
     return float(f"{(abs(layer.scale[-1]) * unit).m_as('angstrom'):.6g}")
 
 
+def full_pixels(layer: Any) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
 def layer_to_micrograph(layer: Any) -> Micrograph:
-    pixels = layer.data[0] if layer.multiscale else layer.data
+    pixels = full_pixels(layer)
     if layer.rgb:
         pixels = np.mean(pixels[..., :3], -1, np.float32)
     name = path_for_relion(Path(layer.source.path)) if layer.source.path else layer.name
@@ -160,5 +171,5 @@ def layer_to_image(layer: Any) -> Micrograph | Stack:
     """A 2D layer as a micrograph, and a 3D one as a stack."""
     if layer.ndim == 2:
         return layer_to_micrograph(layer)
-    pixels = layer.data[0] if layer.multiscale else layer.data
-    return Stack(pixels, layer_pixel_size(layer), layer.name, layer.metadata.get(METADATA, {}))
+    metadata = layer.metadata.get(METADATA, {})
+    return Stack(full_pixels(layer), layer_pixel_size(layer), layer.name, metadata)

@@ -7,15 +7,14 @@ import numpy as np
 
 from napari_spem.data import Particles
 from napari_spem.errors import InputError
-from napari_spem.io.files import absolute, locate, path_for_relion
-from napari_spem.io.images import read_micrograph
+from napari_spem.io.files import absolute, locate
 from napari_spem.plugin.images import (
-    image_to_layer,
+    DERIVED,
     layer_pixel_size,
     layer_to_micrograph,
     micrograph_layers,
+    open_micrograph,
     placement_on,
-    remember,
 )
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.tables import numbers, with_optics
@@ -46,24 +45,26 @@ class Locator:
         )
         box_px = particles.images.shape[-1] * pixel_size / (own_size[0] or pixel_size)
 
-        layers, camera = self._viewer.layers, self._viewer.scene.camera
         for other in micrograph_layers(self._viewer):
             other.visible = other is layer
             if picks := PickLayers.of(self._viewer, other):
                 picks.points.visible = picks.shapes.visible = other is layer
-        if self.marker is not None and self.marker in layers:
+        self._mark(layer, np.array([y, x]), box_px)
+        camera, across = self._viewer.scene.camera, _BOXES_ACROSS_SCREEN * box_px
+        camera.center = layer.data_to_world((y, x))
+        camera.zoom = min(self._viewer.canvas.size) / (across * abs(layer.scale[-1]))
+
+    def _mark(self, layer: Any, yx: np.ndarray, box_px: float) -> None:
+        layers = self._viewer.layers
+        if self.marker in list(layers):
             layers.remove(self.marker)
-        corners = np.array([y, x]) + box_px / 2 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
+        corners = yx + box_px / 2 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
         sides = np.stack([corners, np.roll(corners, -1, 0) - corners], 1)
         look = {"vector_style": "line", "edge_color": "yellow", "edge_width": box_px / 40}
         self.marker = self._viewer.add_vectors(
-            sides, name="particle", **look, **placement_on(layer)
+            sides, name="particle", metadata={DERIVED: True}, **look, **placement_on(layer)
         )
         layers.selection.active = layer
-        camera.center = layer.data_to_world((y, x))
-        camera.zoom = min(self._viewer.canvas.size) / (
-            _BOXES_ACROSS_SCREEN * box_px * abs(layer.scale[-1])
-        )
 
     def _micrograph(self, name: str, table: Path) -> Any:
         path, layers = locate(name, table), self._viewer.layers
@@ -73,14 +74,7 @@ class Locator:
                 return layer
         if not path.exists():
             raise InputError(f"{table}: cannot find the micrograph {name}")
-        data, options, _ = image_to_layer(read_micrograph(path))
-        previous = self._opened
-        self._opened = self._viewer.add_image(data, **(options | {"name": path.stem}))
-        remember(self._opened, {"rlnMicrographName": path_for_relion(path)})
-        if (
-            previous is not None
-            and previous in layers
-            and not PickLayers.of(self._viewer, previous)
-        ):
+        previous, self._opened = self._opened, open_micrograph(self._viewer, path)
+        if previous in list(layers) and not PickLayers.of(self._viewer, previous):
             layers.remove(previous)
         return self._opened

@@ -4,7 +4,13 @@ from typing import Any
 
 from napari_spem.algorithms.maps.display import Mesh
 from napari_spem.data import Volume
-from napari_spem.plugin.images import METADATA, image_layers, image_to_layer, layer_pixel_size
+from napari_spem.plugin.images import (
+    METADATA,
+    full_pixels,
+    image_layers,
+    image_to_layer,
+    layer_pixel_size,
+)
 
 _COLOUR = "#9ecae1"
 
@@ -15,8 +21,7 @@ def map_layers(viewer: Any) -> list[Any]:
 
 
 def layer_to_volume(layer: Any) -> Volume:
-    pixels = layer.data[0] if layer.multiscale else layer.data
-    return Volume(pixels, layer_pixel_size(layer), layer.name)
+    return Volume(full_pixels(layer), layer_pixel_size(layer), layer.name)
 
 
 class MapLayers:

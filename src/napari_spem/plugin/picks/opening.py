@@ -7,14 +7,12 @@ from typing import Any
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.files import IMAGE_SUFFIXES, exists, locate, split_suffix
-from napari_spem.io.images import read_micrograph
 from napari_spem.io.picks import PickSet
 from napari_spem.plugin.images import (
-    image_to_layer,
     micrograph_beneath,
     micrograph_layers,
+    open_micrograph,
     path_of_layer,
-    remember,
 )
 from napari_spem.plugin.messages import tell
 from napari_spem.plugin.picks.layers import PickLayers
@@ -40,7 +38,7 @@ def open_picks(path: Path, viewer: Any, only_if_open: bool = False) -> list[Pick
     ]
     own = next((it for it in places if exists(it) and it.suffix.lower() in IMAGE_SUFFIXES), None)
     if viewer and own and not namesakes:
-        return [_laid_on(_open_micrograph(viewer, own), found.of(name), path, found)]
+        return [_laid_on(open_micrograph(viewer, own), found.of(name), path, found)]
     if len(found.names) > 1:
         raise InputError(
             f"{path}: open one of its {len(found.names):,} micrographs, such as {name}, first"
@@ -67,10 +65,3 @@ def _laid_on(layer: Any, given: Picks, path: Path, found: PickSet) -> PickLayers
         picks.lay_on(layer)
     keep_unsaved_edits(picks, path, 0.01, layer.name if several else "")
     return picks
-
-
-def _open_micrograph(viewer: Any, path: Path) -> Any:
-    data, options, _ = image_to_layer(read_micrograph(path))
-    layer = viewer.add_image(data, **(options | {"name": path.stem}))
-    remember(layer, {"rlnMicrographName": str(path)})
-    return layer
