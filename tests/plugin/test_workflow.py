@@ -7,6 +7,8 @@ import napari
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QPushButton
 
 import napari_spem as spem
 from napari_spem.batch.workflow import watching
@@ -15,6 +17,7 @@ from napari_spem.plugin.workflow import controls
 
 pytestmark = pytest.mark.window
 LEFT = Qt.MouseButton.LeftButton
+OPTICS = {"voltage": 120, "cs": 2, "amplitude_contrast": 0.1}
 
 
 @pytest.fixture
@@ -90,8 +93,7 @@ def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, qtbot, run,
     shown = other.browser.stage.picks.points.data
     assert [400, 50] in shown.tolist() and np.hypot(*(shown - first).T).min() > 15
 
-    optics = {"voltage": 120, "cs": 2, "amplitude_contrast": 0.1}
-    assert run_on_all(other, qtbot, "extract", **optics).form.values()["box"] == "80"
+    assert run_on_all(other, qtbot, "extract", **OPTICS).form.values()["box"] == "80"
     classes = run_on_all(other, qtbot, "classify2d")
     classes.grid.toggle(0)
     assert run("run --out again", "grid_run/recipe.toml", "grid")[0] == 0
@@ -152,3 +154,40 @@ def test_thresholds_reject_in_bulk_and_watching_picks_new_files(open_dock, qtbot
     dock.open(Path("grid"), Path("another_run"))
     dock.settle()
     assert not {"pixel_size", "diameter"} & dock.page("pick").form.values().keys()
+
+
+def test_what_was_tried_on_one_micrograph_does_not_lie_over_the_next(open_dock, finish):
+    dock = open_dock()
+    dock.show_step("pick")
+    finish(dock.page("pick"), diameter=230, method="blob")
+    dock.page("pick").stages.activated.emit(1)
+    dock.show_step("extract")
+    extract = dock.page("extract")
+    finish(extract, box=80, **OPTICS)
+    extract.gallery.view.clicked.emit(extract.gallery.model.index(0))
+    assert len(dock.viewer.layers) == 5 and extract.gallery.isVisible()
+    dock.browser.step(1)
+    dock.settle()
+    assert [it.name for it in dock.viewer.layers] == ["b", "ellipses", "picks"]
+    assert not extract.gallery.isVisible()
+
+
+def test_a_report_does_not_cancel_a_run_and_each_edit_outdates_the_particles(
+    open_dock, qtbot, monkeypatch
+):
+    opened = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", opened.append)
+    dock = open_dock()
+    dock.show_step("pick")
+    dock.page("pick").form.set_values(diameter=230, method="blob")
+    dock.bar.button.click()
+    next(it for it in dock.findChildren(QPushButton) if it.text() == "Report").click()
+    qtbot.waitUntil(lambda: bool(opened), timeout=60_000)
+    dock.settle()
+    assert dock.run.is_current("pick") and dock.browser.measures.picks.min() > 0
+
+    for _ in range(2):
+        run_on_all(dock, qtbot, "extract", **OPTICS)
+        assert dock.run.is_current("extract")
+        dock.browser.stage.picks.points.remove([0])
+        assert not dock.run.is_current("extract")

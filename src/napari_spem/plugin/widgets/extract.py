@@ -34,6 +34,7 @@ class ExtractWidget(StepWidget):
         )
         self.gallery.hide()
         self.save.hide()
+        self._source: tuple[Any, Any] | None = None  # the layer, and the data that it then had
         self.micrograph.currentIndexChanged.connect(self._follow_micrograph)
         self._follow_micrograph()
 
@@ -45,18 +46,24 @@ class ExtractWidget(StepWidget):
             source = layer_to_micrograph(ours.micrograph)
             if source.metadata["rlnMicrographName"] != micrograph.metadata["rlnMicrographName"]:
                 raise InputError(f"{points.name}: these lie on {source.name}, not on {image.name}")
-        self.task.start(
-            lambda _: extract.run(micrograph, picks, parameters), partial(self._show, len(picks))
-        )
+        show = partial(self._show, image, len(picks))
+        self.start_on(image, lambda _: extract.run(micrograph, picks, parameters), show)
 
     def _follow_micrograph(self) -> None:
+        # Once the browser has moved on, a click on these would cover its micrograph with theirs.
+        if self._source and self._source[0].data is not self._source[1]:
+            self._source = None
+            self.status.clear()
+            self.gallery.hide()
+            self.save.hide()
         if picks := PickLayers.of(self.viewer, self.micrograph.layer):
             self.points.choose(picks.points)
 
-    def _show(self, pick_count: int, particles: Particles) -> None:
+    def _show(self, image: Any, pick_count: int, particles: Particles) -> None:
+        self._source = image, image.data
         skipped = pick_count - len(particles)
         notes = [f"{len(particles):,} particles"]
-        notes += [f"{skipped:,} picks were too near the edge"] * bool(skipped)
+        notes += [f"{skipped:,} too near the edge"] * bool(skipped)
         notes += ["the micrograph has no CTF"] * ("rlnDefocusU" not in particles.table)
         self.status.setText("; ".join(notes))
         self.gallery.show_particles(particles)

@@ -1,6 +1,6 @@
 """A run's micrographs, their measures and verdicts, and which one is on screen. No widgets here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from napari_spem.batch.workflow.measures import listed_measures, spanning_defocu
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.plugin.tasks import Task
-from napari_spem.plugin.workflow.stage import Prefetcher, Stage
+from napari_spem.plugin.workflow.stage import Prefetcher, Stage, load
 from napari_spem.steps.edits import without_deleted
 from napari_spem.steps.select import SelectParameters
 
@@ -72,8 +72,10 @@ class Browser(QObject):
         self.current, source = index, self.sources[index]
         near = self.order[np.add(self.place, _PREFETCHED) % len(self.order)]
         future = self._prefetcher.want([self.sources[it] for it in near])
-        show = partial(self.stage.show, self.run, source)
-        self.loading.start(lambda _: future.result(), show)
+        run = self.run
+        self.loading.start(
+            lambda _: load(run, source, future), partial(self.stage.show, run, source)
+        )
         self.moved.emit()
 
     def step(self, places: int) -> None:
@@ -86,17 +88,19 @@ class Browser(QObject):
             return
         verdicts = self.run.review.verdicts
         for index in [self.current] if indices is None else indices:
-            verdicts.pop(name := self.sources[index].name, None)
-            verdicts.update({} if accept is None else {name: accept})
+            name = self.sources[index].name
+            if accept is None:
+                verdicts.pop(name, None)
+            else:
+                verdicts[name] = accept
         self._saving(partial(self.run.save_review, outdates="extract"))
         if indices is None:
             self.step(1)
 
     def set_thresholds(self, thresholds: SelectParameters) -> None:
         if self.sources and thresholds != self.run.recipe.steps.get("select", SelectParameters()):
-            self._saving(
-                partial(self.run.set_recipe, self.run.recipe.with_step("select", thresholds))
-            )
+            recipe = self.run.recipe.with_step("select", thresholds)
+            self._saving(partial(self.run.set_recipe, recipe))
 
     def sort(self, measure: str | None, descending: bool) -> None:
         """None is by name. What has not been measured comes last."""
@@ -106,16 +110,14 @@ class Browser(QObject):
     def sample(self) -> list[Subject]:
         """A few accepted micrographs from across the defocus range, with their picks."""
         rows = np.flatnonzero(self.accepted)
-        sources = [
-            self.sources[rows[at]] for at in spanning_defocus(self.measures.iloc[rows], _SAMPLE)
-        ]
-        return [
-            Subject(
-                self.run.micrograph(it),
-                picks=without_deleted(read_with_edits(self.run / "pick", it.name)),
-            )
-            for it in sources
-        ]
+        if not len(rows):
+            raise InputError("accept at least one micrograph")
+        chosen = rows[spanning_defocus(self.measures.iloc[rows], _SAMPLE)]
+        return [self._subject(self.sources[it]) for it in chosen]
+
+    def _subject(self, source: Source) -> Subject:
+        picks = without_deleted(read_with_edits(self.run / "pick", source.name))
+        return Subject(self.run.micrograph(source), picks=picks)
 
     def _take(self, measures: pd.DataFrame) -> None:
         self.measures, self.accepted = measures, self.run.accepted(measures)
@@ -124,7 +126,7 @@ class Browser(QObject):
         self.order = np.argsort(-keys if descending else keys, kind="stable")
         self.changed.emit()
 
-    def _saving(self, save: Any) -> None:
+    def _saving(self, save: Callable[[], None]) -> None:
         try:
             save()
         except InputError as error:

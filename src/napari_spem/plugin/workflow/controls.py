@@ -53,6 +53,7 @@ class RunBar(QWidget):
     """The button for a whole data set, its progress, and how it went."""
 
     started = Signal()
+    stopped = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,9 +64,7 @@ class RunBar(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in self.button, self._bar, self.status:
             layout.addWidget(widget)
-        self.button.clicked.connect(
-            lambda: self.task.cancel() if self.task.busy else self.started.emit()
-        )
+        self.button.clicked.connect(self._start_or_stop)
         self.task.busy_changed.connect(lambda _: self.offer(self._offer))
         self.task.failed.connect(self.show_error)
 
@@ -94,12 +93,19 @@ class RunBar(QWidget):
         self._is_error = True
         report(message)
 
-    def show_report(self, outcome: Report) -> None:
-        first = [f"First failure: {it}" for it in outcome.failures[:1]]
-        text = ". ".join(
-            it[0].upper() + it[1:] for it in [outcome.counts, *outcome.remarks[-1:], *first]
-        )
-        self.say(text, "\n".join(outcome.failures[:_MOST_FAILURES_SHOWN]))
+    def show_report(self, title: str, outcome: Report) -> None:
+        """Under a title, because it stays when the page changes."""
+        parts = [f"{title}: {outcome.counts}"]
+        parts += [it[0].upper() + it[1:] for it in outcome.remarks[-1:]]
+        parts += [f"First failure: {it}" for it in outcome.failures[:1]]
+        self.say(". ".join(parts), "\n".join(outcome.failures[:_MOST_FAILURES_SHOWN]))
+
+    def _start_or_stop(self) -> None:
+        if self.task.busy:
+            self.task.cancel()
+            self.stopped.emit()
+        else:
+            self.started.emit()
 
 
 class Watcher(QCheckBox):

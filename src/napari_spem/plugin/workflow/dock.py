@@ -26,6 +26,7 @@ from napari_spem.batch.workflow.results import read_result
 from napari_spem.batch.workflow.review import fingerprint
 from napari_spem.errors import InputError
 from napari_spem.plugin.images import layer_pixel_size, unwrapped
+from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.workflow.browser import Browser
 from napari_spem.plugin.workflow.controls import RunBar, StepButtons, Watcher
 from napari_spem.plugin.workflow.navigator import Navigator
@@ -34,6 +35,7 @@ from napari_spem.plugin.workflow.pages import PAGES, suggestions, with_maps_of
 from napari_spem.steps.iterating import Watch
 
 BROWSE = "select"
+_PARTICLE_STEPS = [it for it in PAGES if it not in MICROGRAPH_STEPS]
 
 
 def _usual_run_folder(micrographs: Path) -> Path:
@@ -48,6 +50,7 @@ class WorkflowWidget(QWidget):
         self.run: RunFolder | None = None
         self.browser, self.bar = Browser(self.viewer, self), RunBar()
         self.overview, self.watcher = Overview(self.browser), Watcher(self.bar.task)
+        self._reporting = Task(self)  # the bar's own would cancel a run to make room
         self.navigator = Navigator(self.browser, lambda: self.overview.table.selected)
         self.buttons = StepButtons(
             {BROWSE: "Browse"} | {it: title for it, (title, _) in PAGES.items()}
@@ -75,6 +78,8 @@ class WorkflowWidget(QWidget):
 
         self.buttons.chosen.connect(self.show_step)
         self.bar.started.connect(partial(self.bar.attempt, self.run_on_all))
+        self.bar.stopped.connect(self._show_stopped)
+        self._reporting.failed.connect(self.bar.show_error)
         self.browser.failed.connect(self.bar.show_error)
         self.browser.changed.connect(self._show_state)
         self.browser.moved.connect(self.bar.forget_error)
@@ -124,12 +129,12 @@ class WorkflowWidget(QWidget):
         """The step that shows, with its page's settings, on every micrograph."""
         step = self.step
         job = self._record(step, self.page(step).form.parameters())
-        self.bar.task.start(lambda progress: job(progress, None), self._show_report)
+        self.bar.task.start(lambda progress: job(progress, None), partial(self._show_report, step))
 
     def _take(self, run: RunFolder, sources: Sequence[Source]) -> None:
         for step, page in self.pages.items():
             page.form.reset()  # another data set's pixel size would pass unseen
-            if step not in (BROWSE, *MICROGRAPH_STEPS):
+            if step in _PARTICLE_STEPS:
                 page.clear()
         self.run, self._filled = run, set()
         self.watcher.follow(run)
@@ -141,7 +146,7 @@ class WorkflowWidget(QWidget):
         """Show the recipe's settings and the run's result, or else suggest settings."""
         if step in self._filled:
             return
-        if step not in (BROWSE, *MICROGRAPH_STEPS):
+        if step in _PARTICLE_STEPS:
             page.file.value = run.particles_for(step)
         if step in run.recipe.steps or step == BROWSE:
             self._filled.add(step)
@@ -154,7 +159,7 @@ class WorkflowWidget(QWidget):
         if step == "refine":
             page.mask.value, own = run.recipe.mask, run.recipe.reference
             page.reference.setPlaceholderText(own.name if own else "the first map")
-        if step not in (BROWSE, *MICROGRAPH_STEPS) and run.has_run(step) and not page.task.busy:
+        if step in _PARTICLE_STEPS and run.has_run(step) and not page.task.busy:
             page.follow(lambda *_: read_result(run, step), partial(self._show_result, step))
 
     def _record(self, step: str, parameters: Any) -> Any:
@@ -190,9 +195,14 @@ class WorkflowWidget(QWidget):
             page.show_choice()
         self._show_state()
 
-    def _show_report(self, report: Report) -> None:
-        self.bar.show_report(report)
+    def _show_report(self, step: str, report: Report) -> None:
+        self.bar.show_report(PAGES[step][0], report)
         self.browser.reload()
+
+    def _show_stopped(self) -> None:
+        self.bar.say("Stopped. What was finished is kept.")
+        if self.run:
+            self.browser.reload()
 
     def _keep_classes(self) -> None:
         run, page = self._required(), self.page("classify2d")
@@ -211,7 +221,7 @@ class WorkflowWidget(QWidget):
         self.browser.show_list(sources)
 
         def show(report: Report) -> None:
-            self.bar.show_report(report)
+            self.bar.show_report("Watch", report)
             self.browser.show_list(sources)
             if not len(self.browser.stage.picks.table.shown):
                 self.browser.go_to(self.browser.current)
@@ -222,9 +232,7 @@ class WorkflowWidget(QWidget):
     def _show_state(self) -> None:
         run, browser = self.run, self.browser
         self.buttons.show_state(self.step, [it for it in PAGES if run and run.is_current(it)])
-        self.navigator.setVisible(
-            bool(browser.sources) and self.step in (BROWSE, *MICROGRAPH_STEPS)
-        )
+        self.navigator.setVisible(bool(browser.sources) and self.step not in _PARTICLE_STEPS)
         count = browser.accepted.sum() if self.step == "extract" else len(browser.sources)
         noun = "accepted micrographs" if self.step == "extract" else "micrographs"
         self.bar.offer(f"Run on all {count:,} {noun}" if self.step in MICROGRAPH_STEPS else "")
@@ -262,8 +270,12 @@ class WorkflowWidget(QWidget):
     def _report(self) -> None:
         from napari_spem.batch.workflow.report import page_path, write_report
 
-        page = page_path((run := self._required()).path)
-        self.bar.task.start(
-            partial(write_report, run, page),
-            lambda _: QDesktopServices.openUrl(QUrl.fromLocalFile(str(page.absolute()))),
-        )
+        run = self._required()
+        page = page_path(run.path)
+
+        def show(_: object) -> None:
+            self.bar.say(f"The report is {page}")  # there may be no browser to open it
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(page.absolute())))
+
+        self.bar.say("Writing the report…")
+        self._reporting.start(partial(write_report, run, page), show)
