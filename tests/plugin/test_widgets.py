@@ -94,6 +94,33 @@ def test_hand_placed_points_are_outlined(viewer, klh, klh_file, finish):
     assert (picks.table.picks.table.view == klh[0].truth.table.view).mean() > 0.9
 
 
+def test_edits_to_outlined_points_are_there_after_napari_is_closed(
+    viewer, klh, klh_file, finish, qtbot
+):
+    def begin(yx=None):
+        viewer.layers.clear()
+        viewer.open(klh_file, plugin="napari-spem")
+        if yx is None:
+            return finish(PickWidget(viewer), diameter=350, method="blob", threshold=1e6)
+        viewer.add_points(yx, scale=(4.4, 4.4), units="angstrom")
+        return finish(SegmentWidget(viewer), diameter=350)
+
+    def places(yx):
+        return sorted(np.round(yx, 2).tolist())
+
+    given, another = np.split(klh[0].truth.xy[:5, ::-1].round(), [4])
+    picks = begin(given)
+    picks.points.remove([0])
+    picks.points.data = picks.points.data + [[60, 0], [0, 0], [0, 0]]
+    qtbot.waitUntil(lambda: not picks.busy, timeout=60_000)
+    edited = places(picks.points.data)
+    assert places(begin(given).points.data) == places(begin().points.data) == edited
+    again = begin(another)
+    assert places(again.points.data) == places([*edited, *another])
+    again.undo()
+    assert places(begin(given).points.data) == places(given)
+
+
 def test_simulate_pick_and_score(viewer, finish):
     finish(SimulateWidget(viewer), size=900, pixel_size=4.4, snr=0.2, contaminants=False)
     score = ScoreWidget(viewer)

@@ -16,7 +16,7 @@ from napari_spem.plugin.images import (
 )
 from napari_spem.plugin.messages import tell
 from napari_spem.plugin.picks.layers import PickLayers
-from napari_spem.plugin.picks.recovery import keep_unsaved_edits
+from napari_spem.plugin.picks.recovery import keep_edits_of_file
 from napari_spem.plugin.picks.table import PickTable
 
 
@@ -63,5 +63,5 @@ def _laid_on(layer: Any, given: Picks, path: Path, found: PickSet) -> PickLayers
     picks = PickLayers(PickTable(given), layer.name if several else path.stem)
     if layer is not None:
         picks.lay_on(layer)
-    keep_unsaved_edits(picks, path, 0.01, layer.name if several else "")
+    keep_edits_of_file(picks, path, layer.name if several else "")
     return picks

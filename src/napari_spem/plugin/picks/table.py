@@ -11,6 +11,7 @@ from napari_spem.steps.edits import clear_of, marked, with_edits
 
 MOST_UNDO_STEPS = 200
 _BOOKKEEPING = ["deleted", "needs_outline"]
+_State = tuple[pd.DataFrame, float]  # the rows and the threshold
 _OUTLINE_COLUMNS = ["score", *ELLIPSE_COLUMNS, "view"]
 
 
@@ -25,8 +26,15 @@ class PickTable:
         self.pixel_size, self.threshold = picks.pixel_size, threshold
         self._next_id = 0
         self._rows = self._new_rows(picks.table)
-        self._undo: deque[tuple[pd.DataFrame, float]] = deque(maxlen=MOST_UNDO_STEPS)
-        self._redo: deque[tuple[pd.DataFrame, float]] = deque()
+        self._undo: deque[_State] = deque(maxlen=MOST_UNDO_STEPS)
+        self._redo: deque[_State] = deque()
+
+    @classmethod
+    def all_by_hand(cls, picks: Picks) -> "PickTable":
+        """Each has a deleted twin, which marks where it began if it is moved."""
+        twins = picks.table.assign(by_hand=False, deleted=True)
+        rows = pd.concat([picks.table.assign(by_hand=True, deleted=False), twins])
+        return cls(Picks.from_columns(rows, picks.pixel_size))
 
     @property
     def shown(self) -> pd.DataFrame:
@@ -90,9 +98,12 @@ class PickTable:
         self._rows = pd.concat([self._new_rows(clear.table), edited])
         self.pixel_size, self.threshold = candidates.pixel_size, threshold
 
-    def restore(self, edits: Picks, clearance_px: float) -> None:
-        """Take up earlier `edits`, as one step of undo."""
+    def restore(self, edits: Picks, clearance_px: float, merge: bool) -> None:
+        """Take up earlier `edits`, as one step of undo. They replace its own, unless `merge`."""
         self._remember()
+        if merge:
+            own = clear_of(self.edits, edits.xy, clearance_px)
+            edits = Picks.from_columns(pd.concat([own.table, edits.table]), edits.pixel_size)
         present = Picks.from_columns(self._rows.drop(columns="needs_outline"), self.pixel_size)
         self._rows = self._new_rows(with_edits(present, edits, clearance_px).table)
 
@@ -112,9 +123,7 @@ class PickTable:
     def redo(self) -> None:
         self._step(self._redo, self._undo)
 
-    def _step(
-        self, source: deque[tuple[pd.DataFrame, float]], sink: deque[tuple[pd.DataFrame, float]]
-    ) -> None:
+    def _step(self, source: deque[_State], sink: deque[_State]) -> None:
         if source:
             sink.append((self._rows, self.threshold))
             rows, threshold = source.pop()

@@ -9,9 +9,9 @@ from qtpy.QtWidgets import QComboBox
 from napari_spem.algorithms.progress import Progress, part_of
 from napari_spem.data import Micrograph
 from napari_spem.io.images import read_stack
-from napari_spem.plugin.images import layer_to_micrograph, path_of_layer
+from napari_spem.plugin.images import layer_to_micrograph
 from napari_spem.plugin.picks.layers import PickLayers
-from napari_spem.plugin.picks.recovery import keep_unsaved_edits
+from napari_spem.plugin.picks.recovery import keep_edits_on_micrograph
 from napari_spem.plugin.picks.stages import stage_layer, stage_names
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.picks_panel import PicksPanel
@@ -68,12 +68,13 @@ class PickWidget(StepWidget):
             return
         if layer not in self.viewer.layers:
             return
-        clearance_px = CLEARANCE * picker.parameters.diameter / result.prepared.pixel_size
+        diameter_px = picker.parameters.diameter / result.prepared.pixel_size
         if picks := PickLayers.of(self.viewer, layer):
+            clearance_px = CLEARANCE * diameter_px
             picks.table.replace_candidates(result.candidates, result.threshold, clearance_px)
         else:
             picks = PickLayers(PickTable(result.candidates, result.threshold), layer.name)
-            keep_unsaved_edits(picks, path_of_layer(layer), clearance_px)
+            keep_edits_on_micrograph(picks, layer, diameter_px)
         picks.lay_on(layer, picker.parameters)
         picks.add_to(self.viewer)
         self.templates.show_images(

@@ -10,7 +10,7 @@ from napari_spem.errors import InputError
 from napari_spem.io.picks import read_picks
 from napari_spem.plugin.images import path_of_layer
 from napari_spem.plugin.picks.layers import PickLayers
-from napari_spem.plugin.picks.recovery import keep_unsaved_edits
+from napari_spem.plugin.picks.recovery import SAME_PLACE_PX, keep_edits_of_file
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.picks_panel import PicksPanel
 from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
@@ -40,7 +40,7 @@ class PlaceWidget(StepWidget):
             picks.add_to(self.viewer)
             self._shown = given, layer, picks
             self._follow_form()
-            keep_unsaved_edits(picks, path, 0.01, f"imported onto {layer.name}")
+            keep_edits_of_file(picks, path, f"imported onto {layer.name}")
 
         own = path_of_layer(layer)
         self.start_on(layer, lambda _: read_picks(path, own), show)
@@ -54,7 +54,7 @@ class PlaceWidget(StepWidget):
         except InputError as error:
             self.status.setText(str(error))
             return
-        picks.table.replace_candidates(moved, picks.table.threshold, 0.01)
+        picks.table.replace_candidates(moved, picks.table.threshold, SAME_PLACE_PX)
         picks.lay_on(layer)
         outside = ((moved.xy < 0) | (moved.xy >= layer.data.shape[1::-1])).any(1).sum()
         self.status.setText(f"{outside:,} picks lie outside the micrograph" if outside else "")

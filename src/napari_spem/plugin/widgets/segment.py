@@ -6,6 +6,7 @@ from napari_spem.data import Picks
 from napari_spem.plugin.images import layer_to_micrograph
 from napari_spem.plugin.picks.files import points_layers, points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
+from napari_spem.plugin.picks.recovery import keep_edits_on_micrograph
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.picks_panel import PicksPanel
@@ -32,13 +33,19 @@ class SegmentWidget(StepWidget):
         ids = ours.table.shown.index if ours else None
 
         def show(outlined: Picks) -> None:
-            if ours:
-                ours.table.set_outlines(outlined, ids, undoable=True)
+            if picks := ours:
+                picks.table.set_outlines(outlined, ids, undoable=True)
             else:
-                # Someone chose these points, so picking later must not replace them.
-                outlined.table["by_hand"], points.visible = True, False
-            picks = ours or PickLayers(PickTable(outlined), points.name)
+                picks = self._take_over(points, outlined, image, parameters.diameter)
             picks.lay_on(image, parameters)
             picks.add_to(self.viewer)
 
         self.start_on(image, lambda _: segment.run(micrograph, given, parameters), show)
+
+    def _take_over(self, points: Any, outlined: Picks, image: Any, diameter: float) -> PickLayers:
+        """Someone chose these points, so picking later must not replace them."""
+        assert outlined.pixel_size
+        picks, points.visible = PickLayers(PickTable.all_by_hand(outlined), points.name), False
+        part = points.name if PickLayers.of(self.viewer, image) else ""
+        keep_edits_on_micrograph(picks, image, diameter / outlined.pixel_size, part)
+        return picks
