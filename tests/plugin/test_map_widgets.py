@@ -42,6 +42,8 @@ def test_a_map_is_saved_compared_and_gives_way_to_the_micrograph(
     widget.file.value = tmp_path / "in.star"
     finish(widget)
     assert not micrograph.visible and viewer.scene.camera.center == (160, 160, 160)
+    reach = 8 * np.linalg.norm(viewer.layers["map surface"].vertices - 20, axis=1).max()
+    assert 0.8 < 2 * reach * viewer.scene.camera.zoom / min(viewer.canvas.size) < 1
     viewer.dims.ndisplay = 2
     assert micrograph.visible
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from napari_spem.algorithms.maps.display import Mesh
 from napari_spem.data import Volume
 from napari_spem.plugin.images import (
@@ -13,6 +15,7 @@ from napari_spem.plugin.images import (
 )
 
 _COLOUR = "#9ecae1"
+_SHARE_OF_CANVAS = 0.9
 
 
 def map_layers(viewer: Any) -> list[Any]:
@@ -54,14 +57,21 @@ class MapLayers:
         self.surface.scale = options["scale"]
         self.show_mesh(mesh)
         if reveal:
-            others = [it for it in viewer.layers if it.visible and it is not self.surface]
-            for each in others:
-                each.visible = False
-            self._hidden += [it for it in others if it.ndim == 2]
-            self.surface.visible, viewer.dims.ndisplay = True, 3
-            # Not `reset_view`, which would make room for the hidden micrograph too.
-            camera, width = viewer.scene.camera, len(voxels) * self.surface.scale[-1]
-            camera.center, camera.zoom = (width / 2,) * 3, 1.2 * min(viewer.canvas.size) / width
+            self._reveal(len(voxels))
+
+    def _reveal(self, box_px: int) -> None:
+        viewer, surface = self._viewer, self.surface
+        others = [it for it in viewer.layers if it.visible and it is not surface]
+        for each in others:
+            each.visible = False
+        self._hidden += [it for it in others if it.ndim == 2]
+        surface.visible, viewer.dims.ndisplay = True, 3
+        # Not `reset_view`, which would make room for the hidden micrograph too.
+        radii = np.linalg.norm(surface.vertices - box_px / 2, axis=1)
+        radius_px = np.clip(radii.max(initial=0), box_px / 4, box_px / 2)
+        camera, pixel_size = viewer.scene.camera, surface.scale[-1]
+        camera.center = (pixel_size * box_px / 2,) * 3
+        camera.zoom = _SHARE_OF_CANVAS * min(viewer.canvas.size) / (2 * radius_px * pixel_size)
 
     def show_mesh(self, mesh: Mesh) -> None:
         self.surface.data = mesh
