@@ -13,6 +13,7 @@ from napari_spem.data import Particles, Stack
 from napari_spem.errors import InputError
 from napari_spem.io.images import write_image
 from napari_spem.io.particles import with_paths_from_here, write_particle_table
+from napari_spem.plugin.recent import latest_particles
 from napari_spem.plugin.selection import SelectionMarks
 from napari_spem.plugin.widgets.class_grid import ClassGrid
 from napari_spem.plugin.widgets.particles import ParticlesWidget
@@ -26,8 +27,9 @@ class ClassesWidget(ParticlesWidget):
         self.result: Classes | None = None
         self.selected: np.ndarray | None = None  # particles chosen otherwise than by class
         self.grid, self.summary, self.marks = ClassGrid(), QLabel(), SelectionMarks(self.viewer)
-        self.displays.addWidget(self.grid)
+        self.summary.setWordWrap(True)
         self.displays.addWidget(self.summary)
+        self.displays.addWidget(self.grid)
         self.save = self.add_button("Save kept particles…", self._save)
         self.to_picker = self.add_button("Pick with the kept classes", self._use_as_templates)
         self.picker = self._own_picker  # gives a picking widget, and a folder for its templates
@@ -55,8 +57,10 @@ class ClassesWidget(ParticlesWidget):
         for widget in self.summary, self.save, self.to_picker:
             widget.setVisible(self.result is not None)
         if self.result:
-            self.summary.setText(f"{self.kept.sum():,} of {len(self.kept):,} particles kept")
-            self.marks.show(self.result.particles, self.kept)
+            kept = self.kept
+            counts = f"{kept.sum():,} of {len(kept):,} particles kept"
+            self.summary.setText(f"{counts}. Click a class to reject it.")
+            self.marks.show(self.result.particles, kept)
         else:
             self.marks.remove()
 
@@ -73,6 +77,7 @@ class ClassesWidget(ParticlesWidget):
         path, _ = QFileDialog.getSaveFileName(self, "Save particles", "kept.star", "STAR (*.star)")
         if path:
             write_particle_table(Path(path), self.kept_particles())
+            latest_particles[self.viewer] = Path(path)
             self.status.setText(f"Saved {self.kept.sum():,} particles to {path}")
 
     def _own_picker(self) -> tuple[Any, Path]:

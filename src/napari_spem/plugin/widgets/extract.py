@@ -1,6 +1,7 @@
 """The extraction widget."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
@@ -11,6 +12,7 @@ from napari_spem.io.particles import write_particles
 from napari_spem.plugin.images import layer_to_micrograph
 from napari_spem.plugin.picks.files import points_layers, points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
+from napari_spem.plugin.recent import latest_particles
 from napari_spem.plugin.widgets.gallery import Gallery
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.step import TABLE_PATTERNS, StepWidget
@@ -74,9 +76,11 @@ class ExtractWidget(StepWidget):
         path, _ = QFileDialog.getSaveFileName(
             self, "Save particles", "particles.star", "STAR (*.star)"
         )
+        particles = self.gallery.model.particles
+
+        def saved(_: object) -> None:
+            latest_particles[self.viewer] = Path(path)
+            self.status.setText(f"Saved {path}")
+
         if path:
-            particles = self.gallery.model.particles
-            self.task.start(
-                lambda _: write_particles(path, particles),
-                lambda _: self.status.setText(f"Saved {path}"),
-            )
+            self.task.start(lambda _: write_particles(path, particles), saved)

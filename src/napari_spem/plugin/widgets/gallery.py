@@ -20,6 +20,7 @@ from napari_spem.errors import InputError
 from napari_spem.io.particles import read_particles
 from napari_spem.plugin.images import unwrapped
 from napari_spem.plugin.locating import Locator
+from napari_spem.plugin.recent import latest_particles
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.gallery_model import TILE_PX, GalleryModel
 from napari_spem.plugin.widgets.labels import StatusLabel
@@ -29,7 +30,8 @@ class Gallery(QWidget):
     def __init__(self, napari_viewer: Any, can_open: bool = True) -> None:
         super().__init__()
         self.model, self.task = GalleryModel(), Task(self)
-        self.locator = Locator(unwrapped(napari_viewer))
+        self._viewer = unwrapped(napari_viewer)
+        self.locator = Locator(self._viewer)
         self.column, self.descending, self.status = QComboBox(), QCheckBox("Reverse"), StatusLabel()
         self.column.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
@@ -67,6 +69,7 @@ class Gallery(QWidget):
         self.task.failed.connect(self.status.show_error)
 
     def open(self, path: Path) -> None:
+        latest_particles[self._viewer] = path
         self.status.setText(f"Reading {path}…")
         self.task.start(lambda _: read_particles(path), self.show_particles)
 

@@ -44,7 +44,6 @@ MAP_PATTERNS = "*.mrc *.map *.map.gz *.mrc.gz"
 class MapWidget(ParticlesWidget):
     def __init__(self, viewer: Any, model: type[Parameters], verb: str, layer_name: str) -> None:
         super().__init__(viewer, model, verb)
-        self.result: Any = None
         self.symmetry, self._fresh = "C1", True
         self.map = MapLayers(self.viewer, layer_name)
         self.fsc, self.views, self.pairs = Plot(135), Plot(125), Thumbnails()
@@ -64,10 +63,8 @@ class MapWidget(ParticlesWidget):
         self.save.hide()
 
     def note_settings(self) -> None:
-        self.symmetry, self._fresh = (
-            self.form.fields["symmetry"].value.strip().upper() or "C1",
-            True,
-        )
+        self.symmetry = self.form.fields["symmetry"].value.strip().upper() or "C1"
+        self._fresh = True
 
     def add_reference(self) -> LayerChoice:
         def others(viewer: Any) -> list[Any]:

@@ -12,6 +12,7 @@ from napari_spem.algorithms.progress import Progress
 from napari_spem.data import Particles
 from napari_spem.errors import InputError
 from napari_spem.io.particles import read_particles
+from napari_spem.plugin.recent import latest_particles
 from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.steps.iterating import Iterating, Watch
 from napari_spem.steps.parameters import Parameters
@@ -37,8 +38,11 @@ class ParticlesWidget(StepWidget):
             filter="*.star *.cs *.mrcs *.mrc *.stk",
             tooltip="A particles STAR file, or a bare stack",
         )
+        if latest := latest_particles.get(self.viewer):
+            self.file.value = latest
         self.inputs.addRow("Particles", self.file.native)
         self.form.set_hint("pixel_size", "from the file")
+        self.result: Any = None
         self._live = _Live()
         self.task.progressed.connect(self._show_latest)
 
@@ -97,7 +101,7 @@ class ParticlesWidget(StepWidget):
     def clear(self) -> None:
         """Forget the result, which belongs to other particles."""
         self.task.cancel()
-        self.result: Any = None
+        self.result = None
         self.status.clear()
         for index in range(self.displays.count()):
             self.displays.itemAt(index).widget().hide()
