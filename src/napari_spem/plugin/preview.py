@@ -14,18 +14,13 @@ def visible_part(viewer: Any, layer: Any) -> tuple[tuple[int, ...], tuple[slice,
     camera = viewer.scene.camera
     half = np.divide(viewer.canvas.size, 2 * camera.zoom)
     others = viewer.dims.point[:-2]
-    corners = [
-        (*others, *(camera.center[-2:] + half * signs))
-        for signs in ((-1, -1), (-1, 1), (1, -1), (1, 1))
-    ]
-    seen, shape = (
-        np.array([layer.world_to_data(corner) for corner in corners]),
-        np.array(layer.data.shape[: layer.ndim]),
-    )
-    first = np.clip(
-        seen.min(0)[-2:] - _MARGIN_PX, 0, np.maximum(shape[-2:] - _MARGIN_PX, 0)
-    ).astype(int)
-    last = np.clip(seen.max(0)[-2:] + _MARGIN_PX, first + _MARGIN_PX, None).astype(int)
+    signs = (-1, -1), (-1, 1), (1, -1), (1, 1)
+    corners = [(*others, *(camera.center[-2:] + half * it)) for it in signs]
+    seen = np.array([layer.world_to_data(corner) for corner in corners])
+    shape = np.array(layer.data.shape[: layer.ndim])
+    latest_start = np.maximum(shape[-2:] - _MARGIN_PX, 0)
+    first = np.clip(seen.min(0)[-2:] - _MARGIN_PX, 0, latest_start).astype(int)
+    last = np.maximum(seen.max(0)[-2:] + _MARGIN_PX, first + _MARGIN_PX).astype(int)
     index = np.clip(np.rint(seen[0, :-2]), 0, shape[:-2] - 1).astype(int)
     return tuple(index.tolist()), (slice(first[0], last[0]), slice(first[1], last[1]))
 
@@ -42,9 +37,8 @@ class Preview:
     ) -> None:
         data, options, _ = layer_data
         placement = placement_on(source) if source.ndim == 2 else _plane_of(source)
-        placement["translate"] = placement["translate"] + source.rotate[-2:, -2:] @ (
-            placement["scale"] * [part.start for part in region]
-        )
+        offset = placement["scale"] * [part.start for part in region]
+        placement["translate"] = placement["translate"] + source.rotate[-2:, -2:] @ offset
         layers, selected = self._viewer.layers, set(self._viewer.layers.selection)
         self.remove()
         self.layer = self._viewer.add_image(

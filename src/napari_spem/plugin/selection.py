@@ -1,5 +1,6 @@
 """Showing which particles are kept, on the open micrographs that they came from."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,12 @@ from napari_spem.plugin.images import DERIVED, layer_to_micrograph, micrograph_l
 from napari_spem.tables import numbers
 
 KEPT, REJECTED = (0.0, 0.62, 0.45, 1.0), (0.84, 0.37, 0.0, 1.0)
-_RING_PX = 20  # on screen
+_RINGS = {
+    "face_color": "transparent",
+    "border_width": 0.15,
+    "canvas_size_limits": (2, 20),
+    "size": 500,  # so the upper limit holds at any zoom
+}
 
 
 class SelectionMarks:
@@ -20,15 +26,15 @@ class SelectionMarks:
 
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
-        self.layers: dict[Any, Any] = {}
+        self._layers: dict[Any, Any] = {}
         self.enabled = True
 
     def remove(self) -> None:
-        for marks in [it for it in self._viewer.layers if it in self.layers.values()]:
+        for marks in [it for it in self._viewer.layers if it in self._layers.values()]:
             self._viewer.layers.remove(marks)
 
     def show(self, particles: Particles, kept: np.ndarray) -> None:
-        table, layers = particles.table, self._viewer.layers
+        table = particles.table
         if not self.enabled:
             self.remove()
             return
@@ -36,31 +42,30 @@ class SelectionMarks:
             return
         which, names = pd.factorize(table.rlnMicrographName)
         for image in micrograph_layers(self._viewer):
-            own = Path(layer_to_micrograph(image).metadata["rlnMicrographName"])
-            same = [
-                index
-                for index, name in enumerate(names)
-                if name.endswith(own.name)
-                and absolute(locate(name, Path(particles.name))) == absolute(own)
-            ]
-            rows = np.isin(which, same)
+            rows = np.isin(which, _naming(image, names, Path(particles.name)))
             if not rows.any():
                 continue
-            yx = np.stack(
-                [numbers(table[rows], f"rlnCoordinate{axis}", particles.name) for axis in "YX"], 1
-            )
-            if self.layers.get(image) not in list(layers):
-                look = {
-                    "face_color": "transparent",
-                    "border_width": 0.15,
-                    "size": 500,  # so the upper limit holds at any zoom
-                    "canvas_size_limits": (2, _RING_PX),
-                }
-                name, selected = f"{image.name} kept", set(layers.selection)
-                self.layers[image] = self._viewer.add_points(
-                    name=name, metadata={DERIVED: True}, **look, **placement_on(image)
-                )
-                layers.selection = selected
-            marks = self.layers[image]
-            marks.data, marks.editable, marks.visible = yx, False, image.visible
+            y, x = (numbers(table[rows], f"rlnCoordinate{it}", particles.name) for it in "YX")
+            marks = self._layer_on(image)
+            marks.data, marks.editable, marks.visible = np.c_[y, x], False, image.visible
             marks.border_color = np.where(kept[rows, None], KEPT, REJECTED)
+
+    def _layer_on(self, image: Any) -> Any:
+        layers = self._viewer.layers
+        if self._layers.get(image) not in list(layers):
+            selected = set(layers.selection)
+            self._layers[image] = self._viewer.add_points(
+                name=f"{image.name} kept", metadata={DERIVED: True}, **_RINGS, **placement_on(image)
+            )
+            layers.selection = selected
+        return self._layers[image]
+
+
+def _naming(image: Any, names: Iterable[str], table: Path) -> list[int]:
+    """Which of the names in that table are of this layer's file."""
+    own = Path(layer_to_micrograph(image).metadata["rlnMicrographName"])
+    return [
+        index
+        for index, name in enumerate(names)
+        if name.endswith(own.name) and absolute(locate(name, table)) == absolute(own)
+    ]

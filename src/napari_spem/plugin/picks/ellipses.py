@@ -55,9 +55,8 @@ class EllipseLayer:
         before = _corners(np.reshape([self._drawn[id_][:5] for id_ in ids[known]], (-1, 5)))
         moved = np.abs(corners[known] - before).max((1, 2), initial=0) > 0.01
         deleted = self._drawn.keys() - set(ids)
-        changed = _geometry(corners[known][moved], pixel_size).set_axis(
-            ids[known][moved].to_numpy()
-        )
+        changed = _geometry(corners[known][moved], pixel_size)
+        changed.index = ids[known][moved].to_numpy()
         added = _geometry(corners[~known], pixel_size)
         if deleted or len(changed) or len(added):
             gone = deleted | set(changed.index)

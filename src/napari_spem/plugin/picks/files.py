@@ -1,6 +1,5 @@
 """Points layers as picks, and saving them."""
 
-from pathlib import Path
 from typing import Any
 
 import napari
@@ -45,16 +44,14 @@ def write_layers(path: str, layers: list[Any]) -> list[str]:
     points = Layer.create(*next(layer for layer in layers if layer[2] == "points"))
     viewer = napari.current_viewer()
     try:
-        ours = (
-            PickLayers.of(viewer, viewer.layers[points.name])
-            if viewer and points.name in viewer.layers
-            else None
-        )
+        ours = None
+        if viewer and points.name in viewer.layers:
+            ours = PickLayers.of(viewer, viewer.layers[points.name])
         image = ours.micrograph if ours else viewer and micrograph_beneath(viewer)
         name = None if image is None else path_of_layer(image).name
         write_picks(path, points_to_picks(points, image), micrograph=name)
-        if ours and Path(path).suffix.lower() in (".star", ".csv"):
-            ours.saved.emit()
+        if ours:
+            ours.note_saved(path)
     except InputError as error:
         report(str(error))
         return []

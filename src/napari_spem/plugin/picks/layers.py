@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 from weakref import WeakSet
 
@@ -136,6 +137,10 @@ class PickLayers(QObject):
         self.table.redo()
         self.refresh()
 
+    def note_saved(self, path: str) -> None:
+        if Path(path).suffix.lower() in (".star", ".csv"):  # the others drop ellipses and marks
+            self.saved.emit()
+
     def refresh(self) -> None:
         """Show the table as it now is."""
         self._write_points()
@@ -180,9 +185,8 @@ class PickLayers(QObject):
             if not same_rows:
                 points.selected_data = set()
             yx = rows[["y", "x"]].to_numpy(float, copy=True)
-            if not (same_rows and QApplication.mouseButtons()) and not np.array_equal(
-                yx, points.data
-            ):
+            dragging = same_rows and QApplication.mouseButtons()
+            if not dragging and not np.array_equal(yx, points.data):
                 points.data = yx
             points.features = rows.drop(columns=["x", "y"]).assign(id=rows.index)
             points.feature_defaults["id"] = -1
@@ -221,11 +225,9 @@ class PickLayers(QObject):
         axis = rows.minor_axis.median() if rows.minor_axis.notna().any() else None
         if axis and self.table.pixel_size:
             return max(2, round(0.2 * axis / self.table.pixel_size))
-        return int(
-            self.points.current_size
-            if self.micrograph is None
-            else max(2, self.micrograph.data.shape[0] // 80)
-        )
+        if self.micrograph is None:
+            return int(self.points.current_size)
+        return max(2, int(self.micrograph.data.shape[0]) // 80)
 
     @contextmanager
     def _own_writing(self) -> Iterator[None]:

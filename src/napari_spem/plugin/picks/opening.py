@@ -32,11 +32,7 @@ def open_picks(path: Path, viewer: Any, only_if_open: bool = False) -> list[Pick
         return []
     name, stem = found.names[0], re.sub("(_autopick|_manualpick)$", "", path.stem)
     namesakes = [it for it in layers if split_suffix(it)[0] == stem and not name]
-    places = [
-        locate(f"{name or stem}{suffix}", path) if name else path.with_name(stem + suffix)
-        for suffix in ("", *IMAGE_SUFFIXES)
-    ]
-    own = next((it for it in places if exists(it) and it.suffix.lower() in IMAGE_SUFFIXES), None)
+    own = _own_micrograph(path, name, stem)
     if viewer and own and not namesakes:
         return [_laid_on(open_micrograph(viewer, own), found.of(name), path, found)]
     if len(found.names) > 1:
@@ -56,6 +52,15 @@ def open_picks(path: Path, viewer: Any, only_if_open: bool = False) -> list[Pick
         viewer.layers.events.inserted.connect(find_micrograph)
         find_micrograph()
     return [picks]
+
+
+def _own_micrograph(path: Path, name: str, stem: str) -> Path | None:
+    """The image that the picks file names, or else its namesake beside it."""
+    for suffix in "", *IMAGE_SUFFIXES:
+        place = locate(name + suffix, path) if name else path.with_name(stem + suffix)
+        if exists(place) and place.suffix.lower() in IMAGE_SUFFIXES:
+            return place
+    return None
 
 
 def _laid_on(layer: Any, given: Picks, path: Path, found: PickSet) -> PickLayers:

@@ -19,9 +19,8 @@ def stage_layer(result: PickResult, name: str, micrograph: Any) -> tuple[Any, di
     options = {"name": f"{micrograph.name}: {name}", "metadata": {DERIVED: True}}
     if name in stages.stage_polygons:
         # As line segments, which draw a hundred times faster than shapes.
-        yx = working.to_micrograph(stages.stage_polygons[name][stages.score >= result.threshold])[
-            ..., ::-1
-        ]
+        polygons = stages.stage_polygons[name][stages.score >= result.threshold]
+        yx = working.to_micrograph(polygons)[..., ::-1]
         segments = np.stack([yx, np.roll(yx, -1, 1) - yx], 2).reshape(-1, 2, 2)
         look = {"vector_style": "line", "edge_color": "lime", "edge_width": working.scale}
         return segments, options | look | placement_on(micrograph), "vectors"

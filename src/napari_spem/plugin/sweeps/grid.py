@@ -42,12 +42,8 @@ class SweepGrid(QWidget):
     def show_sweep(self, sweep: Sweep) -> None:
         """Call it again as more outcomes come."""
         if sweep is not self.sweep:
-            self.sweep, self.anchor, self._pixmaps, self._paths = (
-                sweep,
-                len(sweep.settings) // 2,
-                {},
-                {},
-            )
+            self.sweep, self.anchor = sweep, len(sweep.settings) // 2
+            self._pixmaps, self._paths = {}, {}
         measure, self._best = sweep.telling_measure(), sweep.best()
         values = sweep.table()[measure] if measure else [np.nan] * len(sweep.settings)
         self._notes = ["" if np.isnan(it) else f"{measure} {it:.4g}" for it in values]
@@ -59,11 +55,8 @@ class SweepGrid(QWidget):
         if rows == 1:  # one option alone is wrapped
             columns = int(np.ceil(columns**0.5))
             rows = -(-len(self.sweep.settings) // columns)
-        (row, column), width, height = (
-            divmod(index, columns),
-            self.width() / columns,
-            self.height() / rows,
-        )
+        row, column = divmod(index, columns)
+        width, height = self.width() / columns, self.height() / rows
         return QRectF(column * width, row * height, width - _GAP_PX, height - _GAP_PX)
 
     def use_button(self, index: int) -> QRectF:

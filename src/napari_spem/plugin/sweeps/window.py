@@ -46,26 +46,29 @@ class Axis:
 
     def suggest(self) -> None:
         """Every choice, or numbers round the present one."""
-        name, values = self.option.currentData(), []
+        name = self.option.currentData()
         self.values.setEnabled(name is not None)
-        if name:
-            kind = self._widget.form.model.model_fields[name].annotation
-            if kind is bool or get_origin(kind) is Literal:
-                values = list(map(str, get_args(kind) or (False, True)))
-            elif (centre := self._widget.usual_value(name)) is not None:
-                whole, step = int in (kind, *get_args(kind)), 2 if name in ("box", "rescale") else 1
-                scaled = [
-                    step * round(centre * it / step) if whole else centre * it for it in _SCALES
-                ]
-                values = [f"{it:.6g}" for it in dict.fromkeys(scaled)]
-        self.values.setText(", ".join(values))
+        self.values.setText(", ".join(self._usual_values(name)) if name else "")
+
+    def _usual_values(self, name: str) -> list[str]:
+        kind = self._widget.form.model.model_fields[name].annotation
+        if kind is bool or get_origin(kind) is Literal:
+            return list(map(str, get_args(kind) or (False, True)))
+        if (centre := self._widget.usual_value(name)) is None:
+            return []
+        values = [centre * it for it in _SCALES]
+        if int in (kind, *get_args(kind)):
+            step = 2 if name in ("box", "rescale") else 1
+            values = [step * round(it / step) for it in values]
+        return [f"{it:.6g}" for it in dict.fromkeys(values)]
 
 
 class SweepWindow(QWidget):
     def __init__(self, widget: Any) -> None:
         super().__init__(widget, Qt.WindowType.Window)
-        self._widget, self._truths = widget, inputs.truths(widget, "")
+        self._widget = widget
         self._step = next(it for it, trial in TRIALS.items() if trial.model is widget.form.model)
+        self._truths = inputs.truths(widget, self._step)
         self.sweep: Sweep | None = None
         self._drawn = 0
         self.task, self.grid, self.plot = Task(self), SweepGrid(), Plot(200)

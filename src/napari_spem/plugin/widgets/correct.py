@@ -22,17 +22,16 @@ class CorrectWidget(StepWidget):
         super().__init__(napari_viewer, CorrectParameters, "Correct", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
         tooltip = "Correct all the particles or micrographs of a STAR file, into a folder"
-        self.from_file = self.add_button("Correct a STAR file…", self._correct_file, tooltip)
+        self.add_button("Correct a STAR file…", self._correct_file, tooltip)
 
     def run(self, parameters: CorrectParameters) -> None:
         layer = self.micrograph.required()
         micrograph, name = layer_to_micrograph(layer), f"{layer.name} {parameters.method}"
-        self.task.start(
-            lambda _: image_to_layer(
-                replace(correct_micrograph(micrograph, parameters), name=name)
-            ),
-            partial(self.add_image, over=layer),
-        )
+
+        def correct(_: object) -> Any:
+            return image_to_layer(replace(correct_micrograph(micrograph, parameters), name=name))
+
+        self.task.start(correct, partial(self.add_image, over=layer))
 
     def _correct_file(self) -> None:
         # The pixel size typed is that of the layer, and a STAR file has its own.

@@ -35,8 +35,8 @@ class DenoiseWidget(StepWidget):
             self.displays.addWidget(widget)
 
         self.preview, self._previewing = Preview(self.viewer), Task(self)
-        self._measured: tuple[Any, Denoiser] | None = None  # for which layer
-        self._spectrum_of: Any = None
+        self._denoiser: Denoiser | None = None  # as measured on the chosen layer
+        self._has_spectrum = False
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._update_preview)
         self._previewing.failed.connect(self.status.setText)
@@ -73,7 +73,7 @@ class DenoiseWidget(StepWidget):
 
     def _forget(self) -> None:
         self._previewing.cancel()
-        self._measured = self._spectrum_of = None
+        self._denoiser, self._has_spectrum = None, False
 
     def _schedule(self) -> None:
         self._settling.start()
@@ -91,24 +91,24 @@ class DenoiseWidget(StepWidget):
             return
         self.status.clear()
         image, (index, region) = layer_to_image(layer), visible_part(self.viewer, layer)
-        measured = self._measured
-        known = (
-            measured[1]
-            if measured and measured[0] is layer and measured[1].parameters == parameters
-            else None
-        )
-        job = partial(
-            _preview, image, known or parameters, (*index, *region), layer is not self._spectrum_of
-        )
+        known: Denoiser | DenoiseParameters = parameters
+        if self._denoiser and self._denoiser.parameters == parameters:
+            known = self._denoiser
+        job = partial(_preview, image, known, (*index, *region), not self._has_spectrum)
         self._previewing.start(job, partial(self._show_preview, layer, region))
 
     def _show_preview(self, layer: Any, region: tuple[slice, ...], outcome: Any) -> None:
         denoiser, layer_data, spectrum = outcome
         if layer not in self.viewer.layers:
             return
-        self._measured = layer, denoiser
+        self._denoiser = denoiser
         self.preview.show(layer_data, layer, region)
         unit, pixel = ("Å", denoiser.pixel_size) if denoiser.pixel_size else ("px", 1.0)
+        self._show_scales(denoiser, unit, pixel)
+        if spectrum:
+            self._show_spectrum(spectrum, unit, pixel)
+
+    def _show_scales(self, denoiser: Denoiser, unit: str, pixel: float) -> None:
         widths = 3 * pixel * 2.0 ** np.arange(len(denoiser.signal))
         # A logarithmic axis cannot show a variance of nothing.
         shown = denoiser.signal > 1e-5 * denoiser.signal.max(initial=0)
@@ -120,13 +120,14 @@ class DenoiseWidget(StepWidget):
             self.scales.paint(figures.draw_curves, f"Scale ({unit})", "Variance", curves, True)
         else:
             self.scales.hide()
-        if spectrum:
-            self._spectrum_of, (frequencies, power) = layer, spectrum
-            (exponent, line), k = fit_power_law(frequencies, power), frequencies / pixel
-            curves = {"image": (k, power), f"power law, {exponent:.2f}": (k, line)}
-            self.spectrum.paint(
-                figures.draw_curves, f"Frequency (1/{unit})", "Power", curves, len(k) > 0
-            )
+
+    def _show_spectrum(self, spectrum: tuple[Any, Any], unit: str, pixel: float) -> None:
+        frequencies, power = spectrum
+        exponent, line = fit_power_law(frequencies, power)
+        k, self._has_spectrum = frequencies / pixel, True
+        curves = {"image": (k, power), f"power law, {exponent:.2f}": (k, line)}
+        x_label = f"Frequency (1/{unit})"
+        self.spectrum.paint(figures.draw_curves, x_label, "Power", curves, len(k) > 0)
 
 
 def _preview(

@@ -89,9 +89,8 @@ class PicksPanel(QWidget):
     def _save(self) -> None:
         image = self.picks.micrograph
         name = self.picks.points.name if image is None else image.name
-        folder = (
-            Path(image.source.path).parent if image is not None and image.source.path else Path()
-        )
+        source = None if image is None else image.source.path
+        folder = Path(source).parent if source else Path()
         path, _ = QFileDialog.getSaveFileName(
             self,
             "Save picks",
@@ -101,6 +100,5 @@ class PicksPanel(QWidget):
         if path:
             with self._owner.reporting():
                 write_picks(path, self.picks.table.picks, micrograph=name)
-                if Path(path).suffix.lower() in (".star", ".csv"):
-                    self.picks.saved.emit()
+                self.picks.note_saved(path)
                 self._owner.status.setText(f"Saved {len(self.picks.points.data):,} picks to {path}")

@@ -23,11 +23,8 @@ class Overview(QScrollArea):
     def __init__(self, browser: Browser) -> None:
         super().__init__()
         self._browser, self._xy = browser, np.empty((0, 2))
-        self.table, self.plot, self.form = (
-            MicrographTable(browser),
-            Plot(140),
-            Form(SelectParameters),
-        )
+        self.table, self.plot = MicrographTable(browser), Plot(140)
+        self.form = Form(SelectParameters)
         self.table.setMinimumHeight(140)
         self.plot.setToolTip("Click a dot to see that micrograph.")
         self.x, self.y = QComboBox(), QComboBox()
@@ -84,8 +81,6 @@ class Overview(QScrollArea):
     def _click(self, event: Any) -> None:
         on_screen = self.plot.axes.transData.transform(self._xy)
         distances = np.nan_to_num(np.hypot(*(on_screen - [event.x, event.y]).T), nan=np.inf)
-        if (
-            len(distances) == len(self._browser.sources)
-            and distances.min(initial=np.inf) < _CLICK_PX * self.devicePixelRatio()
-        ):
+        near = distances.min(initial=np.inf) < _CLICK_PX * self.devicePixelRatio()
+        if near and len(distances) == len(self._browser.sources):  # or the plot is out of date
             self._browser.go_to(int(distances.argmin()))

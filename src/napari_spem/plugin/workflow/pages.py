@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from scipy.fft import next_fast_len
 
 from napari_spem.batch.workflow.folder import RunFolder
@@ -31,19 +32,22 @@ def suggestions(
     run: RunFolder, step: str, pixel_size: float | None, picks: float
 ) -> dict[str, Any]:
     """Values for a step that the recipe lacks, from the steps that it has."""
+    shared = {"symmetry", "polarity"}
+    if step in ("pick", "extract"):  # the particles have a pixel size of their own
+        shared.add("pixel_size")
     known: dict[str, Any] = {}
     for name, parameters in run.recipe.steps.items():
-        # The particles have a pixel size of their own, and extraction's diameter is a background's.
-        shared = ["symmetry", "polarity"] + ["diameter"] * (step != "extract" != name)
-        shared += ["pixel_size"] * (step in ("pick", "extract"))
-        known |= parameters.model_dump(include=set(shared), exclude_none=True)
-        if name == "pick" and step != "extract":
-            known["diameter"] = round(_MASK_PER_DIAMETER * parameters.diameter)
+        known |= parameters.model_dump(include=shared, exclude_none=True)
+        # Extraction's diameter is a background's, so it is neither given nor taken.
+        if "extract" not in (step, name) and (diameter := getattr(parameters, "diameter", None)):
+            known["diameter"] = round(_MASK_PER_DIAMETER * diameter) if name == "pick" else diameter
     size, picking = known.get("pixel_size", pixel_size), run.recipe.steps.get("pick")
     if step == "extract" and picking and size:
         box = 2 * next_fast_len(int(_BOX_PER_DIAMETER * picking.diameter / size / 2) + 1, real=True)
-        known |= {"box": box} | ({"rescale": _USUAL_BOX_PX} if box > _USUAL_BOX_PX else {})
-    return known | {"classes": int(min(max(picks // _PARTICLES_PER_CLASS, 2), _MOST_CLASSES))}
+        known["box"] = box
+        if box > _USUAL_BOX_PX:
+            known["rescale"] = _USUAL_BOX_PX
+    return known | {"classes": int(np.clip(picks // _PARTICLES_PER_CLASS, 2, _MOST_CLASSES))}
 
 
 def with_maps_of(recipe: Recipe, refine: RefineWidget, first: InitialModelWidget) -> Recipe:

@@ -39,11 +39,9 @@ class _Model(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Any, role: int = _Role.DisplayRole) -> Any:
         texts = {_Role.DisplayRole: _HEADINGS, _Role.ToolTipRole: ["Name", *MEASURES.values()]}
-        return (
-            texts[role][section]
-            if role in texts and orientation == Qt.Orientation.Horizontal
-            else None
-        )
+        if role in texts and orientation == Qt.Orientation.Horizontal:
+            return texts[role][section]
+        return None
 
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
         row, column, browser = self._order[index.row()], index.column(), self._browser
@@ -100,11 +98,9 @@ class MicrographTable(QTableView):
         self._follow()
 
     def _go(self, index: Any) -> None:
-        if (
-            index.isValid()
-            and (row := int(self._browser.order[index.row()])) != self._browser.current
-        ):
-            self._browser.go_to(row)
+        browser = self._browser
+        if index.isValid() and browser.order[index.row()] != browser.current:
+            browser.go_to(int(browser.order[index.row()]))
 
     def _follow(self) -> None:
         if self._browser.current >= 0 and self.currentIndex().row() != self._browser.place:
