@@ -210,6 +210,7 @@ class WorkflowWidget(QWidget):
             run.review.rejected_classes = (np.flatnonzero(~page.grid.kept) + 1).tolist()
             run.review.classification = fingerprint(page.result.labels)
             run.save_review(outdates="classify2d")
+            self.bar.say("Your choice is saved. There is no need to classify again.")
             self._show_state()
 
     def _picker(self) -> tuple[Any, Path]:
