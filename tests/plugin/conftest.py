@@ -1,3 +1,5 @@
+import gc
+
 import npe2
 import pytest
 from napari.components import ViewerModel
@@ -12,6 +14,14 @@ from napari_spem.plugin.widgets.step import StepWidget
 @pytest.fixture(autouse=True)
 def own_recovery_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(recovery, "recovery_folder", lambda: tmp_path / ".unsaved")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_closed_windows_at_exit(qapp):
+    """PySide can crash if their widgets are first collected while Python exits."""
+    yield
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
 
 
 @pytest.fixture
