@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QFileDialog
 
 import napari_spem as spem
 from napari_spem.plugin.selection import KEPT
+from napari_spem.plugin.widgets.class_grid import ClassGrid
 from napari_spem.plugin.widgets.classify2d import Classify2dWidget
 from napari_spem.plugin.widgets.cluster import ClusterWidget
 
@@ -81,6 +82,15 @@ def test_dragging_the_cut_changes_the_classes_and_a_map_shows_as_its_grid(
     widget.show()
     tops = [widget.grid.visualItemRect(widget.grid.item(index)).top() for index in range(10)]
     assert tops == [tops[0]] * 5 + [tops[5]] * 5 != [tops[0]] * 10
+
+
+@pytest.mark.parametrize("width", [310, 371, 390, 700])
+def test_the_grid_is_as_high_as_its_rows_at_any_width(qtbot, width):
+    qtbot.addWidget(grid := ClassGrid())
+    grid.show_classes(np.zeros((14, 8, 8)), ["1"] * 14)
+    grid.resize(width, grid.height())
+    qtbot.waitUntil(lambda: 0 < grid.height() - grid.visualItemRect(grid.item(13)).bottom() < 30)
+    assert grid.width() == width
 
 
 @pytest.mark.window

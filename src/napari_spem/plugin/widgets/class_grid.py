@@ -65,10 +65,8 @@ class ClassGrid(QListWidget):
             self._draw(index)
 
     def _fit_height(self) -> None:
-        cell = self.gridSize()
-        columns = max(1, (self.width() - _FRAME_PX) // cell.width())
-        rows = -(-self.count() // columns)
-        self.setFixedHeight(min(rows * cell.height() + 8, _MOST_HEIGHT_PX))
+        self.doItemsLayout()
+        self.setFixedHeight(min(self.contentsSize().height() + 8, _MOST_HEIGHT_PX))
 
     def _draw(self, index: int) -> None:
         image, item, kept = self.images[index], self.item(index), self.kept[index]
