@@ -33,7 +33,7 @@ def test_a_layer_of_another_reader_needs_its_pixel_size(viewer, klh, finish, cap
     viewer.add_image(klh[0].micrograph.pixels, scale=(3, 3), translate=(10, 20))
     widget = PickWidget(viewer)
     assert finish(widget, diameter=350) is None
-    assert "pixel size is unknown" in widget.status.text()
+    assert widget.status.text().endswith("the pixel size is unknown; give it in Å")
     assert len(capsys.readouterr().err.splitlines()) == len(viewer.layers) == 1
 
     picks = finish(widget, pixel_size=4.4)
@@ -48,6 +48,15 @@ def test_a_typed_pixel_size_does_not_carry_over_to_an_image_that_has_one(viewer,
     widget.form.set_values(diameter=350, pixel_size=1)
     viewer.open(klh_file, plugin="napari-spem")
     assert (widget.micrograph.layer.name, widget.form.parameters().pixel_size) == ("klh", None)
+
+
+def test_a_corrected_pixel_size_outlasts_a_moment_with_no_image(viewer, klh_file):
+    viewer.open(klh_file, plugin="napari-spem")
+    widget = PickWidget(viewer)
+    widget.form.set_values(diameter=350, pixel_size=4.2)
+    viewer.layers.clear()  # as the browser does between micrographs of different shapes
+    viewer.open(klh_file, plugin="napari-spem")
+    assert widget.form.parameters().pixel_size == 4.2
 
 
 def test_bad_input_keeps_the_earlier_picks(viewer, klh_file, finish):
@@ -83,6 +92,33 @@ def test_hand_placed_points_are_outlined(viewer, klh, klh_file, finish):
     assert picks.table.picks.xy == pytest.approx(klh[0].truth.xy, abs=1e-3)
     assert picks.shapes.nshapes == len(klh[0].truth)
     assert (picks.table.picks.table.view == klh[0].truth.table.view).mean() > 0.9
+
+
+def test_edits_to_outlined_points_are_there_after_napari_is_closed(
+    viewer, klh, klh_file, finish, qtbot
+):
+    def begin(yx=None):
+        viewer.layers.clear()
+        viewer.open(klh_file, plugin="napari-spem")
+        if yx is None:
+            return finish(PickWidget(viewer), diameter=350, method="blob", threshold=1e6)
+        viewer.add_points(yx, scale=(4.4, 4.4), units="angstrom")
+        return finish(SegmentWidget(viewer), diameter=350)
+
+    def places(yx):
+        return sorted(np.round(yx, 2).tolist())
+
+    given, another = np.split(klh[0].truth.xy[:5, ::-1].round(), [4])
+    picks = begin(given)
+    picks.points.remove([0])
+    picks.points.data = picks.points.data + [[60, 0], [0, 0], [0, 0]]
+    qtbot.waitUntil(lambda: not picks.busy, timeout=60_000)
+    edited = places(picks.points.data)
+    assert places(begin(given).points.data) == places(begin().points.data) == edited
+    again = begin(another)
+    assert places(again.points.data) == places([*edited, *another])
+    again.undo()
+    assert places(begin(given).points.data) == places(given)
 
 
 def test_simulate_pick_and_score(viewer, finish):

@@ -1,19 +1,24 @@
 """Points layers as picks, and saving them."""
 
-from pathlib import Path
 from typing import Any
 
 import napari
 import numpy as np
 import pandas as pd
-from napari.layers import Layer
+from napari.layers import Layer, Points
 
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.picks import write_picks
-from napari_spem.plugin.images import layer_pixel_size, micrograph_beneath, path_of_layer
+from napari_spem.plugin.images import DERIVED, layer_pixel_size, micrograph_beneath, path_of_layer
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.picks.layers import PIXEL_SIZE_KEY, PickLayers
+
+
+def points_layers(viewer: Any) -> list[Any]:
+    """Those of any origin that could be picks, topmost first."""
+    layers = reversed(viewer.layers)
+    return [it for it in layers if isinstance(it, Points) and DERIVED not in it.metadata]
 
 
 def points_to_picks(points: Any, micrograph: Any) -> Picks:
@@ -39,16 +44,14 @@ def write_layers(path: str, layers: list[Any]) -> list[str]:
     points = Layer.create(*next(layer for layer in layers if layer[2] == "points"))
     viewer = napari.current_viewer()
     try:
-        ours = (
-            PickLayers.of(viewer, viewer.layers[points.name])
-            if viewer and points.name in viewer.layers
-            else None
-        )
+        ours = None
+        if viewer and points.name in viewer.layers:
+            ours = PickLayers.of(viewer, viewer.layers[points.name])
         image = ours.micrograph if ours else viewer and micrograph_beneath(viewer)
         name = None if image is None else path_of_layer(image).name
         write_picks(path, points_to_picks(points, image), micrograph=name)
-        if ours and Path(path).suffix.lower() in (".star", ".csv"):
-            ours.saved.emit()
+        if ours:
+            ours.note_saved(path)
     except InputError as error:
         report(str(error))
         return []

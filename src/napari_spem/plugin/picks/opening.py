@@ -7,18 +7,16 @@ from typing import Any
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.files import IMAGE_SUFFIXES, exists, locate, split_suffix
-from napari_spem.io.images import read_micrograph
 from napari_spem.io.picks import PickSet
 from napari_spem.plugin.images import (
-    image_to_layer,
     micrograph_beneath,
     micrograph_layers,
+    open_micrograph,
     path_of_layer,
-    remember,
 )
 from napari_spem.plugin.messages import tell
 from napari_spem.plugin.picks.layers import PickLayers
-from napari_spem.plugin.picks.recovery import keep_unsaved_edits
+from napari_spem.plugin.picks.recovery import keep_edits_of_file
 from napari_spem.plugin.picks.table import PickTable
 
 
@@ -34,13 +32,9 @@ def open_picks(path: Path, viewer: Any, only_if_open: bool = False) -> list[Pick
         return []
     name, stem = found.names[0], re.sub("(_autopick|_manualpick)$", "", path.stem)
     namesakes = [it for it in layers if split_suffix(it)[0] == stem and not name]
-    places = [
-        locate(f"{name or stem}{suffix}", path) if name else path.with_name(stem + suffix)
-        for suffix in ("", *IMAGE_SUFFIXES)
-    ]
-    own = next((it for it in places if exists(it) and it.suffix.lower() in IMAGE_SUFFIXES), None)
+    own = _own_micrograph(path, name, stem)
     if viewer and own and not namesakes:
-        return [_laid_on(_open_micrograph(viewer, own), found.of(name), path, found)]
+        return [_laid_on(open_micrograph(viewer, own), found.of(name), path, found)]
     if len(found.names) > 1:
         raise InputError(
             f"{path}: open one of its {len(found.names):,} micrographs, such as {name}, first"
@@ -60,17 +54,19 @@ def open_picks(path: Path, viewer: Any, only_if_open: bool = False) -> list[Pick
     return [picks]
 
 
+def _own_micrograph(path: Path, name: str, stem: str) -> Path | None:
+    """The image that the picks file names, or else its namesake beside it."""
+    for suffix in "", *IMAGE_SUFFIXES:
+        place = locate(name + suffix, path) if name else path.with_name(stem + suffix)
+        if exists(place) and place.suffix.lower() in IMAGE_SUFFIXES:
+            return place
+    return None
+
+
 def _laid_on(layer: Any, given: Picks, path: Path, found: PickSet) -> PickLayers:
     several = len(found.names) > 1
     picks = PickLayers(PickTable(given), layer.name if several else path.stem)
     if layer is not None:
         picks.lay_on(layer)
-    keep_unsaved_edits(picks, path, 0.01, layer.name if several else "")
+    keep_edits_of_file(picks, path, layer.name if several else "")
     return picks
-
-
-def _open_micrograph(viewer: Any, path: Path) -> Any:
-    data, options, _ = image_to_layer(read_micrograph(path))
-    layer = viewer.add_image(data, **(options | {"name": path.stem}))
-    remember(layer, {"rlnMicrographName": str(path)})
-    return layer

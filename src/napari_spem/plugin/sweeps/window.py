@@ -7,7 +7,6 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
-    QLabel,
     QLineEdit,
     QPushButton,
     QVBoxLayout,
@@ -21,6 +20,7 @@ from napari_spem.plugin.sweeps import inputs
 from napari_spem.plugin.sweeps.grid import SweepGrid
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import compact_form
+from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.steps import figures
 
@@ -46,34 +46,35 @@ class Axis:
 
     def suggest(self) -> None:
         """Every choice, or numbers round the present one."""
-        name, values = self.option.currentData(), []
+        name = self.option.currentData()
         self.values.setEnabled(name is not None)
-        if name:
-            kind = self._widget.form.model.model_fields[name].annotation
-            if kind is bool or get_origin(kind) is Literal:
-                values = list(map(str, get_args(kind) or (False, True)))
-            elif (centre := self._widget.usual_value(name)) is not None:
-                whole, step = int in (kind, *get_args(kind)), 2 if name in ("box", "rescale") else 1
-                scaled = [
-                    step * round(centre * it / step) if whole else centre * it for it in _SCALES
-                ]
-                values = [f"{it:.6g}" for it in dict.fromkeys(scaled)]
-        self.values.setText(", ".join(values))
+        self.values.setText(", ".join(self._usual_values(name)) if name else "")
+
+    def _usual_values(self, name: str) -> list[str]:
+        kind = self._widget.form.model.model_fields[name].annotation
+        if kind is bool or get_origin(kind) is Literal:
+            return list(map(str, get_args(kind) or (False, True)))
+        if (centre := self._widget.usual_value(name)) is None:
+            return []
+        values = [centre * it for it in _SCALES]
+        if int in (kind, *get_args(kind)):
+            step = 2 if name in ("box", "rescale") else 1
+            values = [step * round(it / step) for it in values]
+        return [f"{it:.6g}" for it in dict.fromkeys(values)]
 
 
 class SweepWindow(QWidget):
     def __init__(self, widget: Any) -> None:
         super().__init__(widget, Qt.WindowType.Window)
-        self._widget, self._truths = widget, inputs.truths(widget, "")
+        self._widget = widget
         self._step = next(it for it, trial in TRIALS.items() if trial.model is widget.form.model)
+        self._truths = inputs.truths(widget, self._step)
         self.sweep: Sweep | None = None
         self._drawn = 0
         self.task, self.grid, self.plot = Task(self), SweepGrid(), Plot(200)
         self.axes = Axis(widget, False), Axis(widget, True)
         self.where, self.truth, self.subject, self.measure = (QComboBox() for _ in range(4))
-        self.button, self.use_best, self.status = QPushButton("Sweep"), QPushButton(), QLabel()
-        self.status.setWordWrap(True)
-        self.status.setTextFormat(Qt.TextFormat.PlainText)
+        self.button, self.use_best, self.status = QPushButton("Sweep"), QPushButton(), StatusLabel()
         self.truth.setToolTip("Picks need only cover a region: settings are judged within it.")
         self.where.addItems(
             ["The visible region", *["3 across the defocus range"] * bool(widget.sample)]
