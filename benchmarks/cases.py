@@ -49,9 +49,9 @@ def _relion(line: str) -> Peer:
 def _relion_refine(options: str) -> Peer:
     """At the sampling that RELION's interface proposes, with the particles in memory."""
     return _relion(
-        f"refine --i {UNPOSED} --o peer --ctf --particle_diameter 260 --flatten_solvent --zero_mask "
-        "--oversampling 1 --offset_range 5 --offset_step 2 --dont_check_norm --preread_images "
-        f"--dont_combine_weights_via_disc --pool 30 --j {os.cpu_count()} {options}"
+        f"refine --i {UNPOSED} --o peer --ctf --particle_diameter 260 --flatten_solvent "
+        "--zero_mask --oversampling 1 --offset_range 5 --offset_step 2 --dont_check_norm "
+        f"--preread_images --dont_combine_weights_via_disc --pool 30 --j {os.cpu_count()} {options}"
     )
 
 

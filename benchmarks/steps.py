@@ -60,6 +60,7 @@ def as_widget(case: Case, viewer: Any) -> float:
     viewer.layers.clear()
     viewer.dims.ndisplay = 2
     dock, widget = viewer.window.add_plugin_dock_widget("napari-spem", case.widget)
+    dock.show()
     if case.verb == "denoise":
         widget.live.setChecked(False)
     for path in case.files:

@@ -141,3 +141,15 @@ def test_correction_brings_a_micrograph_nearer_to_its_object():
     assert best == pytest.approx(passed.mean() / np.sqrt((passed**2).mean()), abs=0.01)
     with pytest.raises(spem.InputError, match="has no CTF"):
         spem.correct_ctf(micrograph)
+
+
+@pytest.mark.parametrize("defocus", [5000, 25_000])
+@pytest.mark.parametrize("method", ["low-pass", "diffusion"])
+def test_a_denoised_micrograph_gets_its_cause_and_no_wrong_defocus(method, defocus):
+    (made,) = spem.simulate_micrographs(
+        count=1, pixel_size=1.5, snr=0.1, ice_noise=0.3, defocus=defocus
+    )
+    optics = {"voltage": 120, "cs": 2, "amplitude_contrast": 0.1}
+    assert_defocus(spem.estimate_ctf(made.micrograph, **optics).ctf, made.ctf, 400)
+    with pytest.raises(spem.InputError, match="denoised or filtered"):
+        spem.estimate_ctf(spem.denoise(made.micrograph, method=method), **optics)

@@ -76,7 +76,7 @@ def extract_files(
     ]
     if tables:
         run.summarise(_LIST, partial(write_rows, block="particles", rows=pd.concat(tables)))
-        at_edge = f"; {skipped:,} picks were too near the edge" if skipped else ""
+        at_edge = f"; {skipped:,} more too near the edge" if skipped else ""
         report.remarks.append(f"{sum(map(len, tables)):,} particles{at_edge}")
     elif not report.failures:
         report.failures.append(f"{picks}: none of its {skipped:,} picks has room for the box")

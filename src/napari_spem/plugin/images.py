@@ -1,6 +1,5 @@
 """Micrographs, stacks and maps as image layers, and image layers as micrographs."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from napari_spem.algorithms.statistics import subsample
 from napari_spem.data import Image, Micrograph, Pixels, Stack, Volume
 from napari_spem.io.files import path_for_relion, shared_ending
 from napari_spem.io.images import read_micrograph
+from napari_spem.io.pairing import without_picks_ending
 from napari_spem.io.pictures import PicturePixels
 
 METADATA = "spem"  # the key, in a layer's metadata, of the image's own: its CTF, for one
@@ -132,7 +132,7 @@ def path_of_layer(layer: Any) -> Path:
 
 def micrograph_beneath(viewer: Any, picks_path: Path | None = None) -> Any:
     """The layer whose file is named most like `picks_path`, or else the topmost one that shows."""
-    wanted = Path(re.sub(r"(_autopick|_manualpick)(?=\.\w+$)", "", str(picks_path or "")))
+    wanted = without_picks_ending(picks_path or Path())
 
     def likeness(layer: Any) -> tuple[int, bool]:
         return shared_ending(path_of_layer(layer), wanted) if picks_path else 0, layer.visible

@@ -31,7 +31,9 @@ class Classes:
     @property
     def captions(self) -> list[str]:
         rows = zip(self.table.spemParticleCount, self.table.rlnEstimatedResolution, strict=True)
-        return [f"{count}" + (f", {at:.0f} Å" if np.isfinite(at) else "") for count, at in rows]
+        return [
+            f"n = {count:,}" + (f"\n{at:.0f} Å" if np.isfinite(at) else "") for count, at in rows
+        ]
 
 
 def to_classify(

@@ -17,6 +17,8 @@ from napari_spem.steps.parameters import PixelSize, Seed, known_pixel_size, opti
 
 SMALLEST_IMAGE_PX = 128
 _FAINT_EVIDENCE = 10.0  # noise sigmas
+# In a raw image, power that stands far above the noise comes with clear rings.
+_STEEPEST_FALL, _CLEAR_SCORE = 60, 0.5  # a CCD alone gives a fall of about 20
 
 
 class CtfParameters(OpticsParameters):
@@ -126,9 +128,18 @@ def run(
     resolutions = parameters.low_resolution, parameters.high_resolution
     defoci = parameters.min_defocus, parameters.max_defocus
     fit = fit_ctf(spectrum, optics, resolutions, defoci, parameters.phase_shift)
+    if (fit is None or fit.score < _CLEAR_SCORE) and _is_filtered(spectrum, parameters):
+        raise InputError(
+            f"{micrograph.name}: its rings have been denoised or filtered away; use the original"
+        )
     if fit is None:
         raise InputError(
             f"{micrograph.name}: no Thon rings fit a defocus of {defoci[0] / 1e4:g} to "
             f"{defoci[1] / 1e4:g} µm; if you can see some, check the pixel size and voltage"
         )
     return CtfEstimate(fit, spectrum, pixel_size)
+
+
+def _is_filtered(spectrum: spectra.Spectrum, parameters: CtfParameters) -> bool:
+    low, high = 1 / parameters.low_resolution, min(1 / parameters.high_resolution, spectrum.limit)
+    return low < high and spectrum.fall(low, high) > _STEEPEST_FALL

@@ -13,6 +13,7 @@ from napari_spem.algorithms.ctf.spectrum import Spectrum
 # In noise sigmas. The best of all CTFs reaches about 4 on pure noise.
 _LEAST_EVIDENCE = 4.7
 _FEWEST_SAMPLES = 500
+_LONGEST_MOVE = 5000.0  # Å from the search's best; real rings would have held the fit there
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,15 @@ def fit_ctf(
     fitted = samples.between(low, high)
     if len(fitted.k) < _FEWEST_SAMPLES:
         return None
-    ctf, evidence = search_ctf(fitted, optics, defoci, phase_plate)
+    first, evidence = search_ctf(fitted, optics, defoci, phase_plate)
     if evidence < _LEAST_EVIDENCE:
         return None
+    ctf = first
     for share in 0.6, 0.8, 1, 1, 1, 1:
         ctf = _refine(ctf, samples.between(low, low + share * (high - low)), phase_plate)
+        moves = ctf.defocus_u - first.defocus_u, ctf.defocus_v - first.defocus_v
+        if not np.abs(moves).max() < _LONGEST_MOVE:
+            return None
 
     profile = Profile(samples, ctf)
     b_factor, envelope = profile.fit_envelope()

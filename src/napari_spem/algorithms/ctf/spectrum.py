@@ -30,6 +30,14 @@ class Spectrum:
         """The highest frequency that every direction has."""
         return float(min(self.kx[-1], self.ky[-1], -self.ky[0]))
 
+    def fall(self, low: float, high: float) -> float:
+        """The median power just above the frequency `low`, over that just below `high`."""
+        k, band = np.hypot(self.kx, self.ky[:, None]), max((high - low) / 10, self.step)
+        inner, outer = (
+            np.median(self.power[abs(k - at) <= band]) for at in (low + band, high - band)
+        )
+        return float(inner) / (float(outer) + 1e-30)
+
 
 def periodogram(micrograph: np.ndarray, pixel_size: float) -> Spectrum:
     """The power of the whole (h, w) image, averaged over blocks of frequencies.

@@ -1,12 +1,12 @@
 """Putting a file's picks on the micrographs that they belong to."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.files import IMAGE_SUFFIXES, exists, locate, split_suffix
+from napari_spem.io.pairing import without_picks_ending
 from napari_spem.io.picks import PickSet
 from napari_spem.plugin.images import (
     micrograph_beneath,
@@ -30,7 +30,7 @@ def open_picks(path: Path, viewer: Any, only_if_open: bool = False) -> list[Pick
         ]
     if only_if_open:
         return []
-    name, stem = found.names[0], re.sub("(_autopick|_manualpick)$", "", path.stem)
+    name, stem = found.names[0], without_picks_ending(path).stem
     namesakes = [it for it in layers if split_suffix(it)[0] == stem and not name]
     own = _own_micrograph(path, name, stem)
     if viewer and own and not namesakes:

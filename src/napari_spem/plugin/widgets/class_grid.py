@@ -73,4 +73,4 @@ class ClassGrid(QListWidget):
         grey = (image - image.min()) / (np.ptp(image) or 1)
         item.setIcon(QIcon(to_pixmap(grey if kept else grey / 4, self.iconSize().width())))
         item.setText(self._captions[index] if kept else "rejected")
-        item.setToolTip(f"Class {index + 1}. Particles, resolution: {self._captions[index]}")
+        item.setToolTip(f"Class {index + 1}: its particles, and its resolution")

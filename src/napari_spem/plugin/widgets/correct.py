@@ -7,7 +7,7 @@ from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
-from napari_spem.batch.images import correct_files
+from napari_spem.batch.correction import correct_files
 from napari_spem.batch.runner import Report
 from napari_spem.errors import InputError
 from napari_spem.plugin.images import image_to_layer, layer_to_micrograph
