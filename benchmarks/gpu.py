@@ -1,7 +1,9 @@
 """The steps that can use a GPU, with it and without, on a few cores and on all."""
 
+import os
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from time import perf_counter
 
 import cupy
@@ -55,7 +57,8 @@ def compare(name: str, step: partial, particles: spem.Particles, truth: np.ndarr
 
 if __name__ == "__main__":
     with scratch_folder():
-        few, many = simulate(2000), simulate(20_000)
+        os.environ["CUPY_CACHE_DIR"] = str(Path("kernels").absolute())  # as after a fresh install
+        few, many = simulate(2000), simulate(10_000)
         phantom = spem.simulate_map(kind="particles", **SPECIMEN)
         classify = partial(spem.classify2d, classes=20)
         assign, refine = (partial(it, reference=phantom) for it in (spem.assign, spem.refine))
@@ -70,7 +73,7 @@ if __name__ == "__main__":
         times = [heading for each in cores for heading in (f"{each}, s", "With the GPU")]
         table("Step", "Particles", *times, "Error, °", "With the GPU")
         compare("classify2d, 20 classes", classify, *few)
-        compare("classify2d, 100 classes", partial(classify, classes=100), *many)
+        compare("classify2d, 50 classes", partial(classify, classes=50), *many)
         compare("assign", assign, *many)
         compare("refine", refine, *many)
         held_mb = cupy.get_default_memory_pool().total_bytes() / 1e6

@@ -9,7 +9,7 @@ from napari_spem.plugin.widgets.thumbnails import to_pixmap
 
 _WIDTH_PX = 280
 _COLUMNS = 4
-_FRAME_PX, _CAPTION_PX, _MOST_HEIGHT_PX = 22, 18, 400  # the frame has room for a scroll bar
+_FRAME_PX, _CAPTION_PX, _MOST_HEIGHT_PX = 22, 32, 440  # the frame has room for a scroll bar
 
 
 class ClassGrid(QListWidget):
