@@ -6,7 +6,8 @@ from scipy.special import logsumexp
 from napari_spem.algorithms.clustering import fuzzy, maps
 from napari_spem.algorithms.clustering.cmeans import cmeans, squared_distances
 from napari_spem.algorithms.clustering.msa import principal_components
-from napari_spem.algorithms.clustering.ward import Tree, ward_linkage
+from napari_spem.algorithms.clustering.tree import Tree
+from napari_spem.algorithms.clustering.ward import ward_linkage
 
 RNG = np.random.default_rng(0)
 TRUE = np.arange(400) % 5

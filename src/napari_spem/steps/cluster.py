@@ -10,7 +10,7 @@ from napari_spem.algorithms.alignment.observations import Frame
 from napari_spem.algorithms.clustering import maps, msa
 from napari_spem.algorithms.clustering.cmeans import cmeans, nearest_centres
 from napari_spem.algorithms.clustering.fuzzy import fuzzy_cmeans
-from napari_spem.algorithms.clustering.ward import Tree, ward_linkage
+from napari_spem.algorithms.clustering.tree import Tree
 from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.data import Particles
 from napari_spem.steps.classes import MOST_CLASSES, Classes, make_classes, to_classify
@@ -118,10 +118,8 @@ def run(
 ) -> Clustering:
     """By the psi and origins that the particles have."""
     count = parameters.rows * parameters.columns if parameters.on_a_grid else parameters.classes
-    posed, rng = (
-        to_classify(particles, parameters, count or 1),
-        np.random.default_rng(parameters.seed),
-    )
+    posed = to_classify(particles, parameters, count or 1)
+    rng = np.random.default_rng(parameters.seed)
     components = analysis or analyse(particles, parameters, part_of(progress, 0, 0.6))
     features, progress = components.coordinates, part_of(progress, 0.6, 1)
     if parameters.method == "ward":
@@ -135,9 +133,11 @@ def run(
 def _ward(
     features: np.ndarray, first_stage: int | None, rng: np.random.Generator, progress: Progress
 ) -> Tree:
-    first_stage = first_stage or (
-        _DEFAULT_FIRST_STAGE if len(features) > _MOST_WARD_LEAVES else None
-    )
+    # Here, so that the other methods do not wait for numba.
+    from napari_spem.algorithms.clustering.ward import ward_linkage
+
+    if first_stage is None and len(features) > _MOST_WARD_LEAVES:
+        first_stage = _DEFAULT_FIRST_STAGE
     leaf_of = np.arange(len(features))
     if first_stage and first_stage < len(features):
         centres, labels = cmeans(features, first_stage, rng, starts=1)
@@ -151,11 +151,9 @@ def _code_vectors(
 ) -> np.ndarray:
     if not chosen.on_a_grid:
         codes = cmeans(features, chosen.classes or 1, rng, starts=10)[0]
-        return (
-            codes
-            if chosen.method == "cmeans"
-            else fuzzy_cmeans(features, codes, chosen.fuzziness, progress=progress)
-        )
+        if chosen.method == "cmeans":
+            return codes
+        return fuzzy_cmeans(features, codes, chosen.fuzziness, progress=progress)
     positions = maps.grid_positions(chosen.rows, chosen.columns)
     codes, laplacian = maps.flat_map(features, positions), maps.grid_laplacian(positions)
     if chosen.method == "som":

@@ -99,10 +99,8 @@ def describe(micrograph: Micrograph, picks: Picks, parameters: ExtractParameters
 
 def cut(micrograph: Micrograph, rows: pd.DataFrame, parameters: ExtractParameters) -> np.ndarray:
     """(rows, side, side) for the rows that `describe` gave."""
-    side, xy = (
-        parameters.rescale or parameters.box,
-        rows[["rlnCoordinateX", "rlnCoordinateY"]].to_numpy(),
-    )
+    side = parameters.rescale or parameters.box
+    xy = rows[["rlnCoordinateX", "rlnCoordinateY"]].to_numpy()
     images = cut_boxes(np.asarray(micrograph.pixels), xy, parameters.box, side)
     width = known_pixel_size(micrograph, parameters.pixel_size) * parameters.box
     share = parameters.diameter / width if parameters.diameter else _BACKGROUND_FROM
@@ -138,13 +136,12 @@ def _optics(micrograph: Micrograph, parameters: ExtractParameters) -> dict[str, 
     optics = parameters.optics_columns(known, name)
     if "rlnDefocusU" in known:
         ctf_of_rows(pd.DataFrame([{**optics, **known}]), name)
-        for option_name, label in (
-            OPTICS_LABELS | {"pixel_size": "rlnMicrographPixelSize"}
-        ).items():
+        labels = OPTICS_LABELS | {"pixel_size": "rlnMicrographPixelSize"}
+        for option_name, label in labels.items():
             given = getattr(parameters, option_name)
-            if given is not None and not np.isclose(
-                given, float(known.get(label, given)), rtol=1e-3
-            ):
+            if given is None or label not in known:
+                continue
+            if not np.isclose(given, float(known[label]), rtol=1e-3):
                 raise InputError(
                     f"{name}: its CTF was fitted with a {option_name.replace('_', ' ')} of "
                     f"{float(known[label]):g}, not {given:g}"

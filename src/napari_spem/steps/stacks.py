@@ -56,9 +56,8 @@ class _Reader:
         edges = images[:, :2], images[:, -2:], images[:, :, :2], images[:, :, -2:]
         level = sum(np.einsum("nij->n", edge) for edge in edges) / (8 * images.shape[1])
         flat = images.reshape(len(images), -1)
-        if len(
-            bad := np.flatnonzero(~np.isfinite(span := flat.max(1) - flat.min(1)) | (span == 0))
-        ):
+        span = flat.max(1) - flat.min(1)
+        if len(bad := np.flatnonzero(~np.isfinite(span) | (span == 0))):
             raise InputError(
                 f"{self.name}: particle {indices[bad[0]] + 1:,} is blank or not a number"
             )
@@ -91,11 +90,11 @@ class Posed:
         """Optics groups of other pixel sizes are resampled to the first row's as they are read."""
         particles = particles.with_pixel_size(pixel_size)
         self.particles, name, rows = particles, particles.name, particles.rows
+        if len(particles) < _FEWEST_PARTICLES:
+            raise InputError(f"{name}: {len(particles)} particles are too few")
         sizes = known_pixel_sizes(rows, name)
         self.pixel_size, box = float(sizes[0]), particles.images.shape[-1]
         zooms = (sizes / self.pixel_size).round(4)
-        if len(particles) < _FEWEST_PARTICLES:
-            raise InputError(f"{name}: {len(particles)} particles are too few")
         diameter_px = diameter / self.pixel_size if diameter else box
         if diameter and not _SMALLEST_DIAMETER_PX <= diameter_px <= 1.02 * box:
             raise InputError(
@@ -104,16 +103,13 @@ class Posed:
                 f"{box * self.pixel_size:.0f} Å"
             )
         self.psi_deg = numbers(rows, "rlnAnglePsi", name, default=0)
-        # RELION 3.0 gave origins in pixels.
-        self.origin_px = np.stack(
-            [
-                numbers(rows, it, name, 0) / self.pixel_size
-                if it in rows
-                else numbers(rows, it[:-5], name, 0) * zooms
-                for it in ORIGIN_LABELS
-            ],
-            1,
-        )
+
+        def origins_px(label: str) -> np.ndarray:
+            if label in rows:
+                return numbers(rows, label, name) / self.pixel_size
+            return numbers(rows, label.removesuffix("Angst"), name, 0) * zooms  # RELION 3.0's
+
+        self.origin_px = np.stack([origins_px(label) for label in ORIGIN_LABELS], 1)
         correction = correction_of(rows, name)
         ctf = ctf_of_rows(rows, name) if "rlnDefocusU" in rows and correction != "wiener" else None
         scales = numbers(rows, "rlnCtfScalefactor", name, 1).astype(np.float32)

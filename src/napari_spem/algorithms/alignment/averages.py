@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from napari_spem.algorithms.alignment.observations import Frame, Observations
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.alignment.search import sum_rows
+from napari_spem.algorithms.alignment.unposing import sum_rows
 from napari_spem.algorithms.device import beside
 from napari_spem.algorithms.fourier import centred_axis, gaussian_transfer
 from napari_spem.algorithms.parallel import in_batches, parallel_each, parallel_map

@@ -18,9 +18,10 @@ from napari_spem.algorithms.alignment.averages import (
     to_images,
 )
 from napari_spem.algorithms.alignment.observations import Frame, Observations
-from napari_spem.algorithms.alignment.search import Expectation, Search, shift_grid, to_image_frame
+from napari_spem.algorithms.alignment.search import Expectation, Search, shift_grid
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
+from napari_spem.algorithms.alignment.unposing import to_image_frame
 from napari_spem.algorithms.device import beside
 from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.progress import Progress, part_of, silent
@@ -137,15 +138,8 @@ class Classifier:
         rng, count = np.random.default_rng([self._seed, 1]), self._source.count
         labels, nothing = np.full(count, -1), np.empty(0)
         labels[self._sample] = rng.permutation(len(self._sample)) % self._classes
-        return State(
-            labels,
-            rng.uniform(0, 360, count),
-            self._centres_px.copy(),
-            nothing,
-            nothing,
-            nothing,
-            4.0,
-        )
+        poses = rng.uniform(0, 360, count), self._centres_px.copy()
+        return State(labels, *poses, nothing, nothing, nothing, shift_variance=4.0)
 
     def iterate(self, state: State, progress: Progress = silent) -> Iterator[Iteration]:
         """Carry on from `state`, yielding a new one after each iteration until it has finished."""
@@ -249,11 +243,8 @@ class Classifier:
         if done == stage.most_iterations or (
             level and not pairs and done >= state.last_split + _QUIET_ENDING
         ):
-            state.stage, state.last_split, state.likelihoods = (
-                state.stage + 1,
-                -_QUIET_ENDING,
-                np.empty(0),
-            )
+            state.stage += 1
+            state.last_split, state.likelihoods = -_QUIET_ENDING, np.empty(0)
             if state.finished:
                 centres = centres_of_mass(
                     frame.rings, references, 0.08 * frame.radius_px, frame.mask

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.alignment.search import undo_poses
 from napari_spem.algorithms.alignment.source import ParticleSource
+from napari_spem.algorithms.alignment.unposing import undo_poses
 from napari_spem.algorithms.device import beside
 from napari_spem.algorithms.fourier import fourier_resize, soft_disc
 from napari_spem.algorithms.parallel import parallel_map

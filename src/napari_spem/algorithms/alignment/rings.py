@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import fft, sparse
 
-from napari_spem.algorithms.device import beside, device_of, fft_for, numpy_for
+from napari_spem.algorithms.device import CPU, beside, device_of, fft_for, numpy_for
 from napari_spem.algorithms.fourier import centred_axis, unit_phases
 from napari_spem.algorithms.once import Once
 
@@ -79,7 +79,7 @@ class Rings:
             matrices = self._down, self._across, self._interpolation, self._interpolation.T
             return [beside(matrix, array) for matrix in matrices]
 
-        return self._on_devices.get(type(device_of(array)), copy)
+        return self._on_devices.get(device_of(array) is CPU, copy)
 
     def images_to_samples(self, images: np.ndarray) -> np.ndarray:
         """(n, box, box) -> samples, with phases relative to the centre of the box."""

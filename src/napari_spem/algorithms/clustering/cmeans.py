@@ -1,6 +1,10 @@
 """C-means, also known as k-means (Sorzano et al., eq. 22)."""
 
+from functools import partial
+
 import numpy as np
+
+from napari_spem.algorithms.parallel import parallel_map
 
 _MOST_ROUNDS = 100
 _DRAWS = 6
@@ -10,7 +14,8 @@ def cmeans(
     features: np.ndarray, classes: int, rng: np.random.Generator, starts: int = 3
 ) -> tuple[np.ndarray, np.ndarray]:
     """(n, f) -> centres (classes, f) and labels (n,), the best of several k-means++ starts."""
-    runs = [_descend(features, _spread_centres(features, classes, rng)) for _ in range(starts)]
+    first_centres = [_spread_centres(features, classes, rng) for _ in range(starts)]
+    runs = parallel_map(partial(_descend, features), first_centres)
     return min(runs, key=lambda run: float(((features - run[0][run[1]]) ** 2).sum()))
 
 

@@ -50,8 +50,8 @@ def fit_ctf(
     ctf = first
     for share in 0.6, 0.8, 1, 1, 1, 1:
         ctf = _refine(ctf, samples.between(low, low + share * (high - low)), phase_plate)
-        moves = ctf.defocus_u - first.defocus_u, ctf.defocus_v - first.defocus_v
-        if not np.abs(moves).max() < _LONGEST_MOVE:
+        move = np.hypot(ctf.defocus_u - first.defocus_u, ctf.defocus_v - first.defocus_v)
+        if not move < _LONGEST_MOVE:
             return None
 
     profile = Profile(samples, ctf)

@@ -8,7 +8,7 @@ from napari_spem.algorithms.progress import Progress, silent
 
 TIME_STEP = 0.2  # the explicit four-neighbour scheme is stable up to 0.25
 _STRIP_ROWS = 256
-_STEPS_PER_PASS = 20
+_STEPS_PER_PASS = 32
 
 
 def perona_malik(

@@ -93,11 +93,8 @@ def extract(grid: np.ndarray, side: int, matrices: np.ndarray, k: np.ndarray) ->
     out, (places, indices) = np.empty((len(matrices), 2 * k.shape[1]), np.float32), _scratch()
     for n in range(len(matrices)):
         for start in range(0, k.shape[1], _RUN):
-            kx, ky, row = (
-                k[0, start : start + _RUN],
-                k[1, start : start + _RUN],
-                out[n, 2 * start :],
-            )
+            kx, ky = k[0, start : start + _RUN], k[1, start : start + _RUN]
+            row = out[n, 2 * start :]
             _locate(matrices[n], kx, ky, _ZERO, side, places, indices)
             for s in range(len(kx)):
                 shares, sign = _shares(places[_FY + s], places[_FZ + s]), places[_SIGN + s]
@@ -134,26 +131,15 @@ def extract_with_slopes(
                 (re, im), re_x, im_x = _between(pair, fx), pair[2] - pair[0], pair[3] - pair[1]
                 signed = gains[n, at] * places[_SIGN + s]
                 gain, a, b = signed * places[_SIGN + s], at + at, at + at + np.uint64(1)
-                x, y, z, re, im = (
-                    places[_X + s],
-                    places[_Y + s],
-                    places[_Z + s],
-                    re * gain,
-                    im * signed,
-                )
+                x, y, z = places[_X + s], places[_Y + s], places[_Z + s]
+                re, im = re * gain, im * signed
                 out[n, 0, a], out[n, 0, b] = re, im
-                out[n, 1, a], out[n, 1, b] = (
-                    (y * re_z - z * re_y) * gain,
-                    (y * im_z - z * im_y) * signed,
-                )
-                out[n, 2, a], out[n, 2, b] = (
-                    (z * re_x - x * re_z) * gain,
-                    (z * im_x - x * im_z) * signed,
-                )
-                out[n, 3, a], out[n, 3, b] = (
-                    (x * re_y - y * re_x) * gain,
-                    (x * im_y - y * im_x) * signed,
-                )
+                out[n, 1, a] = (y * re_z - z * re_y) * gain
+                out[n, 1, b] = (y * im_z - z * im_y) * signed
+                out[n, 2, a] = (z * re_x - x * re_z) * gain
+                out[n, 2, b] = (z * im_x - x * im_z) * signed
+                out[n, 3, a] = (x * re_y - y * re_x) * gain
+                out[n, 3, b] = (x * im_y - y * im_x) * signed
                 out[n, 4, a], out[n, 4, b] = -kx[s] * im, kx[s] * re
                 out[n, 5, a], out[n, 5, b] = -ky[s] * im, ky[s] * re
 

@@ -55,10 +55,8 @@ class FirstMap:
         self._sample = np.sort(np.random.default_rng(seed).permutation(source.count)[:_SAMPLE])
 
     def first_state(self) -> State:
-        given, none = (
-            vars(Assignment.before(self._limits.centres)),
-            np.empty((0, len(self._sample), 3, 3)),
-        )
+        given = vars(Assignment.before(self._limits.centres))
+        none = np.empty((0, len(self._sample), 3, 3))
         return State(**given, best_volume=np.empty(0), best_score=-np.inf, solutions=none)
 
     def iterate(self, state: State, progress: Progress = silent) -> Iterator[Iteration]:

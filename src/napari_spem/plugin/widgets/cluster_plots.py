@@ -8,7 +8,7 @@ from matplotlib.widgets import LassoSelector
 from qtpy.QtCore import Signal
 from scipy.cluster.hierarchy import dendrogram
 
-from napari_spem.algorithms.clustering.ward import Tree
+from napari_spem.algorithms.clustering.tree import Tree
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.steps.figures import BLUE, GREY, ORANGE
 
