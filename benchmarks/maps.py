@@ -3,7 +3,7 @@
 from measure import row, run, scratch_folder, spem, table, take_particles
 
 # (box, SNR that gives each particle the same signal, counts)
-SIZES = [(64, 0.1, [2000, 50_000]), (128, 0.025, [2000, 10_000]), (256, 0.006, [2000, 6000])]
+SIZES = [(64, 0.1, [2000, 20_000]), (128, 0.025, [2000]), (256, 0.006, [2000])]
 SEARCH = "--reference made/phantom.map --diameter 260"
 
 
