@@ -15,15 +15,16 @@ from napari_spem.io.star import read_star, write_star
 SPEM = str(Path(sys.executable).with_name("spem"))
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 _GO_BETWEEN = """
-import resource, subprocess, sys, time
+import resource, subprocess, sys, threading, time
 start = time.perf_counter()
-try:
-    status = subprocess.run(sys.argv[2:], stdout=sys.stderr, timeout=float(sys.argv[1])).returncode
-except subprocess.TimeoutExpired:
-    status = 0
+process = subprocess.Popen(sys.argv[2:], stdout=sys.stderr)
+limit = threading.Timer(float(sys.argv[1]), process.kill)  # `wait(timeout)` polls, so it is late
+limit.start()
+status = process.wait()
+limit.cancel()
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
-sys.exit(status)
+print(wall := time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+sys.exit(status if wall < limit.interval else 0)
 """
 
 
