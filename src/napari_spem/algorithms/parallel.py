@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from threading import get_ident
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -131,11 +132,15 @@ def _borrowed_pool(threads: int) -> Iterator[Callable[..., Future[Any]]]:
         future.add_done_callback(unfinished.discard)
         return future
 
+    borrower = get_ident()
     try:
         yield submit
     finally:
-        wait([future for future in unfinished.copy() if not future.cancel()])
-        idle.append(pool)
+        running = [future for future in unfinished.copy() if not future.cancel()]
+        # The garbage collector may close an abandoned map from within one of its own tasks.
+        if get_ident() == borrower:
+            wait(running)
+            idle.append(pool)
 
 
 def _ahead(
