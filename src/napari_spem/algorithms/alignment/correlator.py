@@ -1,12 +1,9 @@
 """The engine of every alignment: inner products of images with references at all angles."""
 
-from typing import Any
-
 import numpy as np
-from numba import njit
 
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.device import CPU, beside, device_of, numpy_for
+from napari_spem.algorithms.device import beside, device_of, numpy_for
 from napari_spem.algorithms.interpolation import parabola_offset
 from napari_spem.algorithms.parallel import in_batches, parallel_map
 
@@ -38,10 +35,11 @@ class Correlator:
 
     def _highest(self, products: np.ndarray) -> np.ndarray:
         """(parity, part, order, n, m) -> (n, m)."""
+        # Here, so that clustering, which shares a command's module, does not wait for numba.
+        from napari_spem.algorithms.alignment.quadrants import highest_of_curves
+
         sums = self._to_quadrant @ products.reshape(*products.shape[:3], -1)
-        if self._device is CPU:
-            return _highest_in_one_pass(sums).reshape(products.shape[3:])
-        return _best_of_four(*sums[0], *sums[1]).max(0).reshape(products.shape[3:])
+        return highest_of_curves(sums).reshape(products.shape[3:])
 
     def curves(self, harmonics: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """(n, kept, angles) for (n, kept) references. It is cheaper than keeping every curve."""
@@ -57,34 +55,6 @@ def peak_angles(curves: np.ndarray) -> np.ndarray:
     best = curves.argmax(1)
     around = curves[np.arange(count), (best + np.array([[-1], [0], [1]])) % angles]
     return (best + parabola_offset(*around)) * 360 / angles
-
-
-def _best_of_four(even_cos: Any, even_sin: Any, odd_cos: Any, odd_sin: Any) -> Any:
-    """The highest of a curve at ±θ and π ± θ, which are the same four sums with other signs.
-
-    That saves three quarters of the work.
-    """
-    forward, backward = abs(odd_cos + odd_sin) + even_sin, abs(odd_cos - odd_sin) - even_sin
-    return even_cos + np.maximum(forward, backward)
-
-
-_inlined_best_of_four = njit(inline="always")(_best_of_four)
-
-
-@njit(nogil=True, cache=True, fastmath=True)
-def _highest_in_one_pass(sums: np.ndarray) -> np.ndarray:
-    """(parity, part, angles, pairs) -> (pairs,), where NumPy would take nine passes."""
-    highest = np.empty(sums.shape[3], np.float32)
-    for angle in range(sums.shape[2]):
-        for pair in range(len(highest)):
-            best = _inlined_best_of_four(
-                sums[0, 0, angle, pair],
-                sums[0, 1, angle, pair],
-                sums[1, 0, angle, pair],
-                sums[1, 1, angle, pair],
-            )
-            highest[pair] = max(highest[pair], best) if angle else best
-    return highest
 
 
 def _by_parity(harmonics: np.ndarray) -> np.ndarray:
