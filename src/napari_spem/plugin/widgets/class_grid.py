@@ -65,8 +65,12 @@ class ClassGrid(QListWidget):
             self._draw(index)
 
     def _fit_height(self) -> None:
+        if not self.count():
+            return
         self.doItemsLayout()
-        self.setFixedHeight(min(self.contentsSize().height() + 8, _MOST_HEIGHT_PX))
+        first, last = (self.visualItemRect(self.item(it)) for it in (0, self.count() - 1))
+        height = last.top() - first.top() + self.gridSize().height()
+        self.setFixedHeight(min(height + 8, _MOST_HEIGHT_PX))
 
     def _draw(self, index: int) -> None:
         image, item, kept = self.images[index], self.item(index), self.kept[index]
