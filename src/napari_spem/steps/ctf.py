@@ -128,7 +128,7 @@ def run(
     resolutions = parameters.low_resolution, parameters.high_resolution
     defoci = parameters.min_defocus, parameters.max_defocus
     fit = fit_ctf(spectrum, optics, resolutions, defoci, parameters.phase_shift)
-    if (fit is None or fit.score < _CLEAR_SCORE) and _is_filtered(spectrum, parameters):
+    if (fit is None or fit.score < _CLEAR_SCORE) and _is_filtered(spectrum, resolutions):
         raise InputError(
             f"{micrograph.name}: its rings have been denoised or filtered away; use the original"
         )
@@ -140,6 +140,6 @@ def run(
     return CtfEstimate(fit, spectrum, pixel_size)
 
 
-def _is_filtered(spectrum: spectra.Spectrum, parameters: CtfParameters) -> bool:
-    low, high = 1 / parameters.low_resolution, min(1 / parameters.high_resolution, spectrum.limit)
+def _is_filtered(spectrum: spectra.Spectrum, resolutions: tuple[float, float]) -> bool:
+    low, high = spectrum.band(resolutions)
     return low < high and spectrum.fall(low, high) > _STEEPEST_FALL

@@ -39,7 +39,7 @@ def fit_ctf(
 
     `optics` gives the microscope, and `defoci` the range to search.
     """
-    low, high = 1 / resolutions[0], min(1 / resolutions[1], spectrum.limit)
+    low, high = spectrum.band(resolutions)
     samples = take_samples(spectrum).between(low, np.inf)
     fitted = samples.between(low, high)
     if len(fitted.k) < _FEWEST_SAMPLES:

@@ -30,11 +30,15 @@ class Spectrum:
         """The highest frequency that every direction has."""
         return float(min(self.kx[-1], self.ky[-1], -self.ky[0]))
 
+    def band(self, resolutions: tuple[float, float]) -> tuple[float, float]:
+        """The frequencies of a lower and a higher resolution in Å, as far as it has them."""
+        return 1 / resolutions[0], min(1 / resolutions[1], self.limit)
+
     def fall(self, low: float, high: float) -> float:
         """The median power just above the frequency `low`, over that just below `high`."""
-        k, band = np.hypot(self.kx, self.ky[:, None]), max((high - low) / 10, self.step)
+        k, width = np.hypot(self.kx, self.ky[:, None]), max((high - low) / 10, self.step)
         inner, outer = (
-            np.median(self.power[abs(k - at) <= band]) for at in (low + band, high - band)
+            np.median(self.power[abs(k - at) <= width]) for at in (low + width, high - width)
         )
         return float(inner) / (float(outer) + 1e-30)
 

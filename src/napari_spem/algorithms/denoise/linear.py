@@ -70,12 +70,12 @@ def radial_power(cosines: np.ndarray, bins: int = 80) -> tuple[np.ndarray, np.nd
     ky, kx = (cosine_axis(size) for size in cosines.shape[-2:])
     edges = np.geomspace(3 * max(ky[1], kx[1]), 0.5, bins + 1)
     sums, counts = np.zeros((2, bins + 2))
-    for top in range(0, len(ky), _STRIP_ROWS):
-        k = np.sqrt(ky[top : top + _STRIP_ROWS, None] ** 2 + kx**2) + 1e-9
+    for strip in _strips(len(ky)):
+        k = np.sqrt(ky[strip[1], None] ** 2 + kx**2) + 1e-9
         ring = np.clip(np.log(k / edges[0]) / np.log(edges[1] / edges[0]) + 1, 0, bins + 1).astype(
             int
         )
-        power = (cosines[:, top : top + _STRIP_ROWS] ** 2).mean(0)
+        power = (cosines[strip] ** 2).mean(0)
         sums += np.bincount(ring.ravel(), power.ravel(), bins + 2)
         counts += np.bincount(ring.ravel(), minlength=bins + 2)
     seen = (sums > 0)[1:-1]
