@@ -8,7 +8,7 @@ from napari_spem.algorithms.denoise import linear, wavelet
 from napari_spem.algorithms.denoise.diffusion import perona_malik
 from napari_spem.algorithms.denoise.variances import split_variances
 from napari_spem.algorithms.fourier import fourier_resize
-from napari_spem.algorithms.resampling import usual_range
+from napari_spem.algorithms.resampling import about_median, usual_range
 
 IMAGE = np.random.default_rng(0).standard_normal((32, 48), np.float32)
 MIRRORED = np.pad(IMAGE, [(0, 32), (0, 48)], "symmetric").astype(float)
@@ -97,3 +97,9 @@ def test_fourier_resizing_keeps_a_smooth_image_and_its_centre():
         + 5
     )
     assert fourier_resize(smooth[None], 32)[0] == pytest.approx(smooth[::3, ::3], abs=1e-4)
+
+
+def test_a_high_level_does_not_round_away_a_double_precision_image():
+    detail = np.random.default_rng(0).standard_normal((64, 64))
+    image = detail + 2.0**24
+    assert about_median(image, usual_range(image)) == pytest.approx(detail, abs=1e-5)

@@ -65,8 +65,9 @@ def replace_bad_pixels(pixels: np.ndarray, usual: UsualRange) -> None:
 
 def about_median(pixels: np.ndarray, usual: UsualRange) -> np.ndarray:
     """A float32 copy without bad pixels or its level, which would swamp the sums' precision."""
+    copy = np.empty(pixels.shape, np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
-        copy = np.subtract(pixels, np.float32(usual.median), dtype=np.float32)
+        np.subtract(pixels, np.float32(usual.median), out=copy)
     replace_bad_pixels(copy, UsualRange(usual.low - usual.median, 0, usual.high - usual.median))
     return copy
 
