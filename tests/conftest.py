@@ -1,7 +1,10 @@
+import json
 import os
 import sys
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -121,3 +124,12 @@ def run(tmp_path, monkeypatch, capsys):
         return status, errors.splitlines()
 
     return run
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Unpacks the project that version 0.3.0 wrote, with the dates that it knew its inputs by."""
+    with ZipFile(Path(__file__).with_name("data") / "project_0.3.0.zip") as archive:
+        archive.extractall(tmp_path)
+    for name, date in json.loads((tmp_path / "dates.json").read_text()).items():
+        os.utime(tmp_path / name, ns=(date, date))
