@@ -13,9 +13,9 @@ from measure import row, scratch_folder, table
 
 import napari_spem as spem
 from napari_spem.algorithms.conventions import euler_to_matrices
-from napari_spem.algorithms.parallel import limit_threads, thread_count
 from napari_spem.algorithms.reconstruction.symmetry import angles_between, point_group
 from napari_spem.data import ANGLE_LABELS, ORIGIN_LABELS
+from napari_spem.runtime.parallel import limit_threads, thread_count
 
 SPECIMEN = {"specimen": "asymmetric", "seed": 2027}
 LAPTOP_CORES = 4

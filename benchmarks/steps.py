@@ -29,7 +29,7 @@ from measure import Cost, row, run, scratch_folder, spem, table, take_particles
 from viewer import seconds
 
 import napari_spem
-from napari_spem.batch.sources import find_micrographs
+from napari_spem.io.sources import find_micrographs
 from napari_spem.plugin.images import remember
 from napari_spem.plugin.picks.layers import PickLayers
 

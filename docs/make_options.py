@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from napari_spem.batch.conversion import ConvertParameters
-from napari_spem.batch.sweeps.sweep import TRIALS
+from napari_spem.jobs.conversion import ConvertParameters
 from napari_spem.steps.compare import CompareParameters
 from napari_spem.steps.parameters import as_text, condition_of
 from napari_spem.steps.score import ScoreParameters
 from napari_spem.steps.simulate import SimulateParameters
+from napari_spem.sweeps.sweep import TRIALS
 
 MODELS = {name: trial.model for name, trial in TRIALS.items()} | {
     "score": ScoreParameters,

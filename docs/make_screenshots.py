@@ -43,7 +43,7 @@ def follow_tutorial(viewer: napari.Viewer) -> None:
         page.form.set_values(**values)
         for button in (dock.bar.button, page.button)[0 if dock.bar.button.isVisible() else 1 :]:
             button.click()
-            wait(lambda: dock.bar.task.busy or page.task.busy or dock.browser.stage.picks.busy)
+            wait(lambda: dock.bar.task.busy or page.task.busy or dock.browser.view.picks.busy)
         print(step, page.status.text(), dock.bar.status.text())
 
     dock.open(Path("tutorial/micrographs"))
@@ -60,7 +60,7 @@ def follow_tutorial(viewer: napari.Viewer) -> None:
     sweep.close()
     dock.show_step("select")
     dock.browser.judge(False)
-    wait(lambda: dock.browser.loading.busy or dock.browser.stage.picks.busy)
+    wait(lambda: dock.browser.loading.busy or dock.browser.view.picks.busy)
     save("browse")
     run("extract")
     run("classify2d")

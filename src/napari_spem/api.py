@@ -8,9 +8,6 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.batch import conversion
-from napari_spem.batch.simulation import make_simulator
 from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
 from napari_spem.errors import InputError
 from napari_spem.io.images import (
@@ -23,6 +20,9 @@ from napari_spem.io.images import (
 )
 from napari_spem.io.particles import read_particles, write_particles
 from napari_spem.io.picks import read_picks, write_picks
+from napari_spem.jobs import conversion
+from napari_spem.jobs.simulation import make_simulator
+from napari_spem.runtime.parallel import parallel_map
 from napari_spem.steps import cluster as _cluster
 from napari_spem.steps import compare as _compare
 from napari_spem.steps import correct as _correct
@@ -33,16 +33,16 @@ from napari_spem.steps import pick as _pick
 from napari_spem.steps import reconstruct as _reconstruct
 from napari_spem.steps import score as _score
 from napari_spem.steps import segment as _segment
-from napari_spem.steps.assign import AssignParameters, AssignRun
+from napari_spem.steps.assign import AssignParameters, PoseAssignment
 from napari_spem.steps.classes import Classes
-from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters, Run2d
+from napari_spem.steps.classify2d import Align2dParameters, Classification2d, Classify2dParameters
 from napari_spem.steps.maps import Reconstruction
 from napari_spem.steps.refine import (
     InitialModel,
     InitialModelParameters,
-    InitialModelRun,
+    InitialModelSearch,
+    Refinement,
     RefineParameters,
-    RefineRun,
 )
 from napari_spem.steps.simulate import SimulatedMicrograph, SimulateParameters
 
@@ -140,7 +140,7 @@ def extract(
 def align2d(particles: ParticlesLike, *, diameter: float, **options: Any) -> Classes:
     """Align particles of one view to their average. They are `Particles`, or a file of them."""
     parameters = Align2dParameters.checked(diameter=diameter, **options)
-    return Run2d(_as_particles(particles), parameters).finish()
+    return Classification2d(_as_particles(particles), parameters).finish()
 
 
 def classify2d(
@@ -148,7 +148,7 @@ def classify2d(
 ) -> Classes:
     """Sort particles into aligned classes, from no reference."""
     parameters = Classify2dParameters.checked(classes=classes, diameter=diameter, **options)
-    return Run2d(_as_particles(particles), parameters).finish()
+    return Classification2d(_as_particles(particles), parameters).finish()
 
 
 def cluster(particles: ParticlesLike, *, diameter: float, **options: Any) -> Classes:
@@ -160,7 +160,7 @@ def cluster(particles: ParticlesLike, *, diameter: float, **options: Any) -> Cla
 def initial_model(particles: ParticlesLike, *, diameter: float, **options: Any) -> InitialModel:
     """A first map, and poses, from the particles alone."""
     parameters = InitialModelParameters.checked(diameter=diameter, **options)
-    return InitialModelRun(_as_particles(particles), parameters).finish()
+    return InitialModelSearch(_as_particles(particles), parameters).finish()
 
 
 def refine(
@@ -174,7 +174,7 @@ def refine(
     """Refine poses and map together, on independent halves. A map is a `Volume` or a path."""
     parameters = RefineParameters.checked(diameter=diameter, **options)
     maps = _as_volume(reference), _as_volume(mask) if mask else None
-    return RefineRun(_as_particles(particles), parameters, *maps).finish()
+    return Refinement(_as_particles(particles), parameters, *maps).finish()
 
 
 def assign(
@@ -182,7 +182,7 @@ def assign(
 ) -> Particles:
     """The particles with the poses at which they best match `reference`."""
     parameters = AssignParameters.checked(diameter=diameter, **options)
-    return AssignRun(_as_particles(particles), parameters, _as_volume(reference)).finish()
+    return PoseAssignment(_as_particles(particles), parameters, _as_volume(reference)).finish()
 
 
 def reconstruct(

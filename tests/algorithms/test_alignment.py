@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from napari_spem.algorithms.alignment.reference_frame import to_image_frame
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.alignment.search import Search, shift_grid
-from napari_spem.algorithms.alignment.unposing import to_image_frame
 from napari_spem.algorithms.clustering.cmeans import cmeans
 from napari_spem.algorithms.conventions import euler_to_matrices
 from napari_spem.algorithms.simulate import phantoms

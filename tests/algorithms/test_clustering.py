@@ -3,7 +3,7 @@ import pytest
 from scipy.cluster import hierarchy
 from scipy.special import logsumexp
 
-from napari_spem.algorithms.clustering import fuzzy, maps
+from napari_spem.algorithms.clustering import fuzzy, som
 from napari_spem.algorithms.clustering.cmeans import cmeans, squared_distances
 from napari_spem.algorithms.clustering.msa import principal_components
 from napari_spem.algorithms.clustering.tree import Tree
@@ -12,8 +12,8 @@ from napari_spem.algorithms.clustering.ward import ward_linkage
 RNG = np.random.default_rng(0)
 TRUE = np.arange(400) % 5
 POINTS = 9 * np.eye(5, 6)[TRUE] + RNG.standard_normal((400, 6))
-POSITIONS = maps.grid_positions(3, 4)
-START, LAPLACIAN = POINTS[RNG.permutation(400)[:12]], maps.grid_laplacian(POSITIONS)
+POSITIONS = som.grid_positions(3, 4)
+START, LAPLACIAN = POINTS[RNG.permutation(400)[:12]], som.grid_laplacian(POSITIONS)
 
 
 def test_components_equal_the_singular_vectors():
@@ -80,7 +80,7 @@ def test_every_round_raises_kerdensoms_penalised_likelihood():
         values.append(
             logsumexp(kernels, 1).sum() - 2 * np.trace(codes.T @ LAPLACIAN @ codes) / (2 * width)
         )
-        codes, width = maps.fit_density(POINTS, codes, width, 2 * LAPLACIAN, 1)
+        codes, width = som.fit_density(POINTS, codes, width, 2 * LAPLACIAN, 1)
     assert np.diff(values).min() > 0
 
 
@@ -99,7 +99,7 @@ def test_maps_come_to_fit_a_sheet_in_order(method):
     grid = POSITIONS if method == "kohonen" else LAPLACIAN
     before, after = (
         map_errors(sheet, start),
-        map_errors(sheet, getattr(maps, method)(sheet, start, grid, rng)),
+        map_errors(sheet, getattr(som, method)(sheet, start, grid, rng)),
     )
     assert after[0] < 0.7 * before[0]
     assert after[1] < 0.15 < before[1]

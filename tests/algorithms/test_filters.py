@@ -5,11 +5,11 @@ from skimage.filters import threshold_otsu
 
 from napari_spem.algorithms.denoise.diffusion import perona_malik
 from napari_spem.algorithms.fourier import blur
-from napari_spem.algorithms.parallel import limit_threads, parallel_map
 from napari_spem.algorithms.picking.peaks import local_maxima, thin
 from napari_spem.algorithms.picking.working_image import make_working_image
 from napari_spem.algorithms.resampling import bin_mean, bin_without_bad_pixels
 from napari_spem.algorithms.statistics import otsu_threshold
+from napari_spem.runtime.parallel import limit_threads, parallel_map
 
 NOISE = np.random.default_rng(0).standard_normal((203, 150), np.float32)
 

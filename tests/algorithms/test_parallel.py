@@ -4,7 +4,7 @@ import threading
 import numpy as np
 import pytest
 
-from napari_spem.algorithms.parallel import (
+from napari_spem.runtime.parallel import (
     in_batches,
     in_tasks,
     limit_threads,

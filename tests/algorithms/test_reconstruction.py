@@ -9,13 +9,13 @@ from napari_spem.algorithms.conventions import euler_to_matrices, matrices_to_eu
 from napari_spem.algorithms.fourier import soft_disc, zoom_about_centre
 from napari_spem.algorithms.maps import resolution
 from napari_spem.algorithms.maps.shells import Shells
-from napari_spem.algorithms.parallel import limit_threads
 from napari_spem.algorithms.reconstruction.backprojector import BackProjector, Terms
 from napari_spem.algorithms.reconstruction.direct import invert
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.symmetry import point_group
 from napari_spem.algorithms.simulate import phantoms
+from napari_spem.runtime.parallel import limit_threads
 
 RELION = np.load(Path(__file__).parents[1] / "data/relion.npz")
 BEADS = phantoms.asymmetric_beads()
@@ -42,7 +42,7 @@ def back_project(disc, matrices, values):
 
 @pytest.mark.parametrize("box", [16, 21, 26, 170])
 def test_back_projection_is_the_adjoint_of_projection(box):
-    rng, disc = np.random.default_rng(box), Disc(box)
+    rng, disc = np.random.default_rng(box), FourierSamples(box)
     matrices, origins = np.r_[[np.eye(3)], rotations(5, box)], rng.normal(0, 2, (6, 2))
     volume = rng.standard_normal((box,) * 3, np.float32)
     projections = Projector.of(volume).project(matrices, origins, box)
@@ -55,7 +55,7 @@ def test_back_projection_is_the_adjoint_of_projection(box):
 
 
 def test_slopes_equal_finite_differences():
-    projector, k = Projector.of(phantoms.beads_to_volume(BEADS, 32, 10)), Disc(32, 8).k
+    projector, k = Projector.of(phantoms.beads_to_volume(BEADS, 32, 10)), FourierSamples(32, 8).k
     matrices, slopes = rotations(3), np.empty((3, 6, len(k)), np.complex64)
     projector.sections_with_slopes(matrices, k, np.ones((3, len(k))), slopes)
     assert slopes[:, 0] == pytest.approx(projector.sections(matrices, k), abs=1e-2)
@@ -68,7 +68,7 @@ def test_slopes_equal_finite_differences():
 
 @pytest.mark.parametrize(("box", "radius"), [(40, 20), (41, 21), (40, 12)])
 def test_inversion_of_exact_projections_gives_the_density_in_its_own_units(box, radius):
-    matrices, disc = rotations(600), Disc(box, radius)
+    matrices, disc = rotations(600), FourierSamples(box, radius)
     images = np.stack([phantoms.beads_to_projection(BEADS @ it.T, box, 8) / 8 for it in matrices])
     sums = back_project(disc, matrices, disc.images_to_samples(images, np.zeros((600, 2))))
     volume = invert(sums, point_group("C1"))
@@ -77,7 +77,7 @@ def test_inversion_of_exact_projections_gives_the_density_in_its_own_units(box, 
 
 
 def test_sums_do_not_depend_on_the_number_of_threads():
-    disc, volumes = Disc(48), []
+    disc, volumes = FourierSamples(48), []
     values = np.random.default_rng(0).standard_normal((300, 2 * len(disc)), "f4").view("c8")
     for threads in 1, 4:
         with limit_threads(threads):
@@ -94,7 +94,7 @@ def test_point_groups_are_relions(name):
 
 @pytest.mark.parametrize("name", ["C2", "D3", "I"])
 def test_symmetry_fills_in_the_views_that_are_missing(name):
-    group, disc, matrices = point_group(name), Disc(32), rotations(3000)
+    group, disc, matrices = point_group(name), FourierSamples(32), rotations(3000)
     # Only those that look from within one asymmetric unit.
     matrices = matrices[(matrices[:, 2] @ (group @ [0.3, 0.1, 0.9]).T).argmax(1) == 0]
     truth = phantoms.beads_to_volume(np.concatenate(0.9 * BEADS[:4] @ group), 32, 10)

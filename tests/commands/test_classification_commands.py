@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import napari_spem as spem
-from napari_spem.batch.classification import classify_file
+from napari_spem.jobs.classification import classify_file
 from napari_spem.steps.classify2d import Classify2dParameters
 
 CLASSIFY = "classify2d --classes 3 --diameter 260"

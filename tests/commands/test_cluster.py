@@ -11,8 +11,8 @@ import pytest
 
 import napari_spem as spem
 from napari_spem.algorithms.assignment import matcher
-from napari_spem.batch.distributed import cluster_at
-from napari_spem.batch.picking import pick_files
+from napari_spem.jobs.picking import pick_files
+from napari_spem.runtime.dask_cluster import cluster_at
 from napari_spem.steps.pick import PickParameters
 
 distributed = pytest.importorskip("distributed")

@@ -10,8 +10,8 @@ import pytest
 import napari_spem as spem
 from napari_spem.algorithms.fourier import soft_disc
 from napari_spem.algorithms.maps.shells import Shells
-from napari_spem.batch import maps
 from napari_spem.io.star import read_star
+from napari_spem.jobs import maps
 from napari_spem.steps.refine import RefineParameters
 
 REFINE = "refine --reference start.mrc --diameter 260"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import napari_spem as spem
-from napari_spem.batch import picking
+from napari_spem.jobs import picking
 from napari_spem.steps.pick import PickParameters
 
 PICK = "pick --diameter 230 --method blob --out out"

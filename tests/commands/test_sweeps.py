@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import napari_spem as spem
-from napari_spem.batch.sweeps.sweep import TRIALS, Sweep, changes
-from napari_spem.batch.sweeps.trial import Inputs, Subject
 from napari_spem.steps import pick
+from napari_spem.sweeps.sweep import TRIALS, Sweep, changes
+from napari_spem.sweeps.trial import Inputs, Subject
 
 OPTICS = {"voltage": 120, "cs": 2, "amplitude_contrast": 0.1}
 

@@ -15,12 +15,12 @@ from scipy import ndimage
 import napari_spem as spem
 from napari_spem.algorithms.conventions import euler_to_matrices
 from napari_spem.algorithms.fourier import zoom_about_centre
-from napari_spem.batch.edits import save_edits
-from napari_spem.batch.workflow import watching
-from napari_spem.batch.workflow.folder import RunFolder
-from napari_spem.batch.workflow.recipe import read_recipe, write_recipe
 from napari_spem.data import ANGLE_LABELS
 from napari_spem.io.toml import read_toml, write_toml
+from napari_spem.jobs.edits import save_edits
+from napari_spem.workflow import watching
+from napari_spem.workflow.folder import RunFolder
+from napari_spem.workflow.recipe import read_recipe, write_recipe
 
 PICKING = 'version = 1\n[pick]\ndiameter = 230\nmethod = "blob"\n'
 OPTICS = "voltage = 300\ncs = 2.7\namplitude_contrast = 0.1\n"

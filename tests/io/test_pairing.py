@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from napari_spem import InputError
-from napari_spem.batch.sources import RowsByMicrograph
 from napari_spem.io.pairing import without_picks_ending
 from napari_spem.io.picks import PickSet
+from napari_spem.io.sources import RowsByMicrograph
 
 IMPORTED = "grid/{:021}_001.mrc".format
 

@@ -11,9 +11,9 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QPushButton
 
 import napari_spem as spem
-from napari_spem.batch.workflow import watching
 from napari_spem.plugin.images import layer_to_micrograph
 from napari_spem.plugin.workflow import controls
+from napari_spem.workflow import watching
 
 pytestmark = pytest.mark.window
 LEFT = Qt.MouseButton.LeftButton
@@ -40,7 +40,7 @@ def open_dock(qtbot, run, solid):
                 dock.bar.task,
                 dock.browser.loading,
                 dock.browser.measuring,
-                dock.browser.stage.picks,
+                dock.browser.view.picks,
             ]
             tasks += [page.task for page in dock.pages.values() if hasattr(page, "task")]
             qtbot.waitUntil(lambda: not any(it.busy for it in tasks), timeout=90_000)
@@ -65,7 +65,7 @@ def run_on_all(dock, qtbot, step, **values):
 
 def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, qtbot, run, solid):
     dock = open_dock()
-    browser, stage, window = dock.browser, dock.browser.stage, dock.window()
+    browser, view, window = dock.browser, dock.browser.view, dock.window()
     run_on_all(dock, qtbot, "pick", diameter=230)
     assert browser.measures.picks.tolist() == [
         len(spem.read_picks(f"grid_run/picks/{it}.star")) for it in "abc"
@@ -76,21 +76,21 @@ def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, qtbot, run,
     qtbot.waitUntil(window.isActiveWindow)
     qtbot.keyClick(dock.overview.table, Qt.Key.Key_Down)
     dock.settle()
-    assert np.array_equal(layer_to_micrograph(stage.image).pixels, solid[1].micrograph.pixels)
-    assert stage.picks.table.picks.xy == pytest.approx(spem.read_picks("grid_run/picks/b.star").xy)
+    assert np.array_equal(layer_to_micrograph(view.image).pixels, solid[1].micrograph.pixels)
+    assert view.picks.table.picks.xy == pytest.approx(spem.read_picks("grid_run/picks/b.star").xy)
     qtbot.keyClick(dock.overview.table, Qt.Key.Key_N)
     dock.settle()
-    assert (browser.accepted.tolist(), stage.image.name) == ([True, False, True], "c")
+    assert (browser.accepted.tolist(), view.image.name) == ([True, False, True], "c")
 
-    first = stage.picks.points.data[0].copy()
-    stage.picks.points.remove([0])
-    stage.picks.points.add([400, 50])
+    first = view.picks.points.data[0].copy()
+    view.picks.points.remove([0])
+    view.picks.points.add([400, 50])
     # Nothing is closed or saved: another window finds the edits as it would after a crash.
     other = open_dock("grid_run")
     other.browser.go_to(2)
     other.settle()
     run_on_all(other, qtbot, "pick", diameter=240)
-    shown = other.browser.stage.picks.points.data
+    shown = other.browser.view.picks.points.data
     assert [400, 50] in shown.tolist() and np.hypot(*(shown - first).T).min() > 15
 
     assert run_on_all(other, qtbot, "extract", **OPTICS).form.values()["box"] == "80"
@@ -105,7 +105,7 @@ def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, qtbot, run,
 def test_a_sweep_proposes_from_hand_picks_and_a_click_adopts(open_dock, qtbot, solid):
     dock = open_dock()
     truth = solid[0].truth.xy
-    dock.browser.stage.picks.points.add(truth[truth[:, 0] < 450, ::-1])
+    dock.browser.view.picks.points.add(truth[truth[:, 0] < 450, ::-1])
     dock.show_step("pick")
     page = dock.page("pick")
     page.form.set_values(diameter=230)
@@ -189,5 +189,5 @@ def test_a_report_does_not_cancel_a_run_and_each_edit_outdates_the_particles(
     for _ in range(2):
         run_on_all(dock, qtbot, "extract", **OPTICS)
         assert dock.run.is_current("extract")
-        dock.browser.stage.picks.points.remove([0])
+        dock.browser.view.picks.points.remove([0])
         assert not dock.run.is_current("extract")

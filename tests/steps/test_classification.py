@@ -6,8 +6,8 @@ import pytest
 from scipy import ndimage
 
 import napari_spem as spem
-from napari_spem.algorithms.parallel import limit_threads
 from napari_spem.data import DEFOCUS_LABELS, ORIGIN_LABELS
+from napari_spem.runtime.parallel import limit_threads
 
 DIAMETER = 260
 

@@ -10,10 +10,10 @@ import pytest
 import scipy
 
 import napari_spem as spem
-from napari_spem.algorithms.alignment.observations import Frame
+from napari_spem.algorithms.alignment.observations import PolarWorkspace
 from napari_spem.algorithms.alignment.search import Search, shift_grid
-from napari_spem.algorithms.device import CPU, Gpu
-from napari_spem.steps.stacks import Posed
+from napari_spem.runtime.device import CPU, Gpu
+from napari_spem.steps.stacks import PreparedParticles
 
 
 class OnGpu(np.ndarray):
@@ -99,11 +99,11 @@ def relative_error(found, expected):
 @pytest.mark.parametrize("shrink", [1, 1.6])
 def test_an_expectation_step_is_the_same_to_rounding(gpu, three_views, best_only, shrink):
     particles = replace(three_views, table=three_views.table.assign(rlnCtfBfactor=50))
-    source, shifts = Posed(particles, None, 260).source, shift_grid(4, 0.4)
+    source, shifts = PreparedParticles(particles, None, 260).source, shift_grid(4, 0.4)
 
     def step_on(device):
-        frame = Frame(replace(source, device=device), 0.4, shrink=shrink)
-        seen, rings = frame.observe(np.arange(source.count)), frame.rings
+        workspace = PolarWorkspace(replace(source, device=device), 0.4, shrink=shrink)
+        seen, rings = workspace.observe(np.arange(source.count)), workspace.rings
 
         def expect(samples):
             harmonics = rings.samples_to_harmonics(samples[3:])

@@ -6,8 +6,8 @@ import pytest
 
 import napari_spem as spem
 from napari_spem.algorithms.conventions import euler_to_matrices
-from napari_spem.algorithms.parallel import limit_threads
 from napari_spem.algorithms.simulate import phantoms
+from napari_spem.runtime.parallel import limit_threads
 from napari_spem.steps.segment import parameters_like
 
 METHODS = [{}, {"method": "blob"}, {"method": "border"}, {"method": "border", "variant": "paper"}]

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from napari_spem.algorithms.device import fft_for, numpy_for
+from napari_spem.runtime.device import array_namespace, fft_namespace
 
 
 def frequency_grid(
@@ -37,7 +37,7 @@ def gaussian_transfer(frequency: np.ndarray, sigma_px: float) -> np.ndarray:
 
 def unit_phases(radians: np.ndarray) -> np.ndarray:
     """`exp(i radians)` in complex64, several times faster than the complex exponential."""
-    phases = numpy_for(radians).empty(radians.shape, np.complex64)
+    phases = array_namespace(radians).empty(radians.shape, np.complex64)
     phases.real, phases.imag = np.cos(radians), np.sin(radians)
     return phases
 
@@ -72,7 +72,7 @@ def fourier_resize(images: np.ndarray, size: int) -> np.ndarray:
     box = images.shape[-1]
     if size == box:
         return images
-    fft, rows = fft_for(images), np.r_[: size // 2 + 1, 1 - size // 2 : 0]
+    fft, rows = fft_namespace(images), np.r_[: size // 2 + 1, 1 - size // 2 : 0]
     spectra = fft.fft(fft.rfft(images)[..., : size // 2 + 1], axis=-2)[..., rows, :]
     return fft.irfft2(spectra, (size, size)) * np.float32((size / box) ** 2)
 

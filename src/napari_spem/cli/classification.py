@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-from napari_spem.batch.classification import classify_file, cluster_file
 from napari_spem.cli.running import (
     FLATTENED,
     Out,
@@ -12,6 +11,7 @@ from napari_spem.cli.running import (
     Threads,
     run_and_report,
 )
+from napari_spem.jobs.classification import classify_file, cluster_file
 from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters
 from napari_spem.steps.cluster import ClusterParameters
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from napari_spem.batch import conversion
-from napari_spem.batch.conversion import ConvertParameters
-from napari_spem.batch.runner import Report
 from napari_spem.cli.running import FLATTENED, Json, print_report
 from napari_spem.errors import InputError
+from napari_spem.jobs import conversion
+from napari_spem.jobs.conversion import ConvertParameters
+from napari_spem.jobs.runner import Report
 
 
 def info(

@@ -6,10 +6,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from napari_spem.batch.correction import correct_files
-from napari_spem.batch.ctf import ctf_files
-from napari_spem.batch.denoising import denoise_files
-from napari_spem.batch.extraction import extract_files
 from napari_spem.cli.running import (
     FLATTENED,
     Micrographs,
@@ -19,6 +15,10 @@ from napari_spem.cli.running import (
     Threads,
     run_and_report,
 )
+from napari_spem.jobs.correction import correct_files
+from napari_spem.jobs.ctf import ctf_files
+from napari_spem.jobs.denoising import denoise_files
+from napari_spem.jobs.extraction import extract_files
 from napari_spem.steps.correct import CorrectParameters
 from napari_spem.steps.ctf import CtfParameters
 from napari_spem.steps.denoise import DenoiseParameters

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from napari_spem.batch import maps
 from napari_spem.cli.running import (
     FLATTENED,
     Json,
@@ -17,6 +16,7 @@ from napari_spem.cli.running import (
     run_and_report,
 )
 from napari_spem.io.images import read_volume
+from napari_spem.jobs import maps
 from napari_spem.steps import compare as compare_step
 from napari_spem.steps.assign import AssignParameters
 from napari_spem.steps.compare import CompareParameters

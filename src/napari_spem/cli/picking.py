@@ -3,9 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-from napari_spem.batch.pick_files import paired_picks
-from napari_spem.batch.picking import pick_files, segment_files
-from napari_spem.batch.runner import Report
 from napari_spem.cli.running import (
     FLATTENED,
     Json,
@@ -17,6 +14,9 @@ from napari_spem.cli.running import (
     print_report,
     run_and_report,
 )
+from napari_spem.jobs.pick_files import paired_picks
+from napari_spem.jobs.picking import pick_files, segment_files
+from napari_spem.jobs.runner import Report
 from napari_spem.steps import score as score_step
 from napari_spem.steps.pick import PickParameters
 from napari_spem.steps.score import ScoreParameters

@@ -10,10 +10,10 @@ from cyclopts import Parameter, validators
 from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
-from napari_spem.algorithms.parallel import limit_threads
-from napari_spem.algorithms.progress import Progress
-from napari_spem.batch.distributed import cluster_at
-from napari_spem.batch.runner import Report
+from napari_spem.jobs.runner import Report
+from napari_spem.runtime.dask_cluster import cluster_at
+from napari_spem.runtime.parallel import limit_threads
+from napari_spem.runtime.progress import Progress
 
 FLATTENED = Parameter(name="*")
 Micrographs = Annotated[

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Annotated
 
-from napari_spem.batch.simulation import simulate_files
 from napari_spem.cli.running import FLATTENED, Out, Threads, run_and_report
+from napari_spem.jobs.simulation import simulate_files
 from napari_spem.steps.simulate import SimulateParameters
 
 

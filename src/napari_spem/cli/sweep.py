@@ -5,13 +5,13 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from napari_spem.batch.distributed import cluster_at
-from napari_spem.batch.job import Job
-from napari_spem.batch.runner import Report
-from napari_spem.batch.sweeps import files
-from napari_spem.batch.sweeps.sweep import Sweep, parse_values
 from napari_spem.cli.running import Out, Scheduler, Threads, print_report, working
 from napari_spem.errors import InputError
+from napari_spem.jobs.job import Job
+from napari_spem.jobs.runner import Report
+from napari_spem.runtime.dask_cluster import cluster_at
+from napari_spem.sweeps import files
+from napari_spem.sweeps.sweep import Sweep, parse_values
 
 
 def sweep(

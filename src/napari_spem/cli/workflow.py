@@ -6,13 +6,13 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from napari_spem.batch.distributed import cluster_at
-from napari_spem.batch.runner import Report
-from napari_spem.batch.sources import Source
-from napari_spem.batch.workflow.folder import FOLDERS, RunFolder
-from napari_spem.batch.workflow.recipe import read_recipe
-from napari_spem.batch.workflow.watching import Arrivals
 from napari_spem.cli.running import Scheduler, Threads, print_report, run_step, working
+from napari_spem.io.sources import Source
+from napari_spem.jobs.runner import Report
+from napari_spem.runtime.dask_cluster import cluster_at
+from napari_spem.workflow.folder import FOLDERS, RunFolder
+from napari_spem.workflow.recipe import read_recipe
+from napari_spem.workflow.watching import Arrivals
 
 
 def run(
@@ -70,7 +70,7 @@ def report(
         Path | None, Parameter(help="The page; report.html in the run if unset.")
     ] = None,
 ) -> int:
-    from napari_spem.batch.workflow.report import page_path, write_report
+    from napari_spem.workflow.report import page_path, write_report
 
     folder, page = RunFolder(run), page_path(out or run)
     with working("Drawing", None) as progress:

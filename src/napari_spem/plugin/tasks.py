@@ -7,8 +7,8 @@ from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
-from napari_spem.algorithms.progress import Progress
 from napari_spem.errors import InputError
+from napari_spem.runtime.progress import Progress
 
 _POLL_MS = 15
 

@@ -9,16 +9,16 @@ from napari_spem.algorithms.assignment.candidates import Limits
 from napari_spem.algorithms.assignment.matcher import Method
 from napari_spem.algorithms.fourier import zoom_about_centre
 from napari_spem.algorithms.maps.shells import Shells
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.symmetry import point_group, symmetry_of
 from napari_spem.algorithms.refinement.mask import particle_mask
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
-from napari_spem.steps.iterating import Iterating, Result
+from napari_spem.runtime.progress import Progress, silent
+from napari_spem.steps.iterating import IterativeRun, Result
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import Symmetry, given_poses, on_grid, open_for_3d, with_poses
-from napari_spem.steps.stacks import AligningParameters, Posed
+from napari_spem.steps.stacks import AligningParameters, PreparedParticles
 
 SCORE_LABEL = "spemMatchScore"
 _CHECKED_PX, _LEAST_SYMMETRY = 48, 0.6
@@ -36,15 +36,15 @@ class SearchParameters(AligningParameters):
         ),
     ] = None
 
-    def open(self, particles: Particles) -> Posed:
+    def open(self, particles: Particles) -> PreparedParticles:
         return open_for_3d(particles, self.pixel_size, self.diameter, self.gpu)
 
-    def limits(self, posed: Posed, angle_deg: float | None = None) -> Limits:
+    def limits(self, prepared: PreparedParticles, angle_deg: float | None = None) -> Limits:
         shift = self.diameter / 5 if self.max_shift is None else self.max_shift
         if shift > self.diameter / 2:
             raise InputError(f"a shift of {shift:g} Å is more than half the diameter")
         return Limits(
-            given_poses(posed, angle_deg is not None), shift / posed.pixel_size, angle_deg
+            given_poses(prepared, angle_deg is not None), shift / prepared.pixel_size, angle_deg
         )
 
 
@@ -83,10 +83,10 @@ class AssignParameters(SearchParameters):
     ] = None
 
 
-class Assigning(Iterating[Result]):
+class Assigning(IterativeRun[Result]):
     """A run whose state is an `Assignment`."""
 
-    posed: Posed
+    prepared: PreparedParticles
 
     @property
     def has_result(self) -> bool:
@@ -94,32 +94,32 @@ class Assigning(Iterating[Result]):
 
     def particles(self, **columns: np.ndarray) -> Particles:
         scores = {SCORE_LABEL: self.state.scores.round(3)}
-        return with_poses(self.posed, self.state.poses, **scores, **columns)
+        return with_poses(self.prepared, self.state.poses, **scores, **columns)
 
 
-class AssignRun(Assigning[Particles]):
+class PoseAssignment(Assigning[Particles]):
     def __init__(
         self, particles: Particles, parameters: AssignParameters, reference: Volume
     ) -> None:
-        self.posed = posed = parameters.open(particles)
-        limits, box = parameters.limits(posed, parameters.max_angle), posed.source.box_px
-        volume, radius = reference_for(posed, reference, parameters.symmetry), box / 2
+        self.prepared = prepared = parameters.open(particles)
+        limits, box = parameters.limits(prepared, parameters.max_angle), prepared.source.box_px
+        volume, radius = reference_for(prepared, reference, parameters.symmetry), box / 2
         if parameters.resolution:
-            radius, shells = max(box * posed.pixel_size / parameters.resolution, 2), Shells(box)
+            radius, shells = max(box * prepared.pixel_size / parameters.resolution, 2), Shells(box)
             volume = shells.filtered(volume, shells.low_pass(radius))
-        volume *= particle_mask(posed.source, box)
+        volume *= particle_mask(prepared.source, box)
         group, how = point_group(parameters.symmetry), (parameters.method, parameters.step)
-        super().__init__(Assigner(posed.source, volume, radius + 2, group, limits, *how))
+        super().__init__(Assigner(prepared.source, volume, radius + 2, group, limits, *how))
 
     def result(self, progress: Progress = silent) -> Particles:
         return self.particles()
 
 
-def reference_for(posed: Posed, reference: Volume, symmetry: str) -> np.ndarray:
+def reference_for(prepared: PreparedParticles, reference: Volume, symmetry: str) -> np.ndarray:
     """On the particles' grid, with its solvent at zero."""
-    source, group = posed.source, point_group(symmetry)
+    source, group = prepared.source, point_group(symmetry)
     solvent = float(np.median(np.asarray(reference.pixels[0], np.float32)))
-    volume = on_grid(reference, posed.pixel_size, source.box_px, solvent)
+    volume = on_grid(reference, prepared.pixel_size, source.box_px, solvent)
     if len(group) > 1:
         size = min(source.box_px, _CHECKED_PX)
         small = zoom_about_centre(volume, size / source.box_px, size) * particle_mask(source, size)

@@ -3,10 +3,10 @@
 from typing import Annotated, Literal
 
 from napari_spem.algorithms.alignment.classification import Classifier
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.data import Particles
+from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.classes import MOST_CLASSES, Classes, make_classes, to_classify
-from napari_spem.steps.iterating import Iterating
+from napari_spem.steps.iterating import IterativeRun
 from napari_spem.steps.parameters import option
 from napari_spem.steps.stacks import AligningParameters
 
@@ -33,22 +33,30 @@ class Classify2dParameters(AligningParameters):
     ]
 
 
-class Run2d(Iterating[Classes]):
+class Classification2d(IterativeRun[Classes]):
     """One alignment or classification, whose result so far can be had at any time."""
 
     def __init__(
         self, particles: Particles, parameters: Align2dParameters | Classify2dParameters
     ) -> None:
         self.class_count = getattr(parameters, "classes", 1)
-        self.posed = posed = to_classify(particles, parameters, self.class_count, parameters.gpu)
+        self.prepared = prepared = to_classify(
+            particles, parameters, self.class_count, parameters.gpu
+        )
         likelihood = getattr(parameters, "method", "likelihood") == "likelihood"
         super().__init__(
-            Classifier(posed.source, self.class_count, posed.origin_px, likelihood, parameters.seed)
+            Classifier(
+                prepared.source, self.class_count, prepared.origin_px, likelihood, parameters.seed
+            )
         )
 
     def result(self, progress: Progress = silent) -> Classes:
         """A particle that has not been reached yet is in class 0."""
         state = self.state
         return make_classes(
-            self.posed, state.labels, self.class_count, (state.psi_deg, state.origin_px), progress
+            self.prepared,
+            state.labels,
+            self.class_count,
+            (state.psi_deg, state.origin_px),
+            progress,
         )

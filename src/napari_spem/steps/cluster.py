@@ -6,16 +6,16 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from napari_spem.algorithms.alignment.observations import Frame
-from napari_spem.algorithms.clustering import maps, msa
+from napari_spem.algorithms.alignment.observations import PolarWorkspace
+from napari_spem.algorithms.clustering import msa, som
 from napari_spem.algorithms.clustering.cmeans import cmeans, nearest_centres
 from napari_spem.algorithms.clustering.fuzzy import fuzzy_cmeans
 from napari_spem.algorithms.clustering.tree import Tree
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.data import Particles
+from napari_spem.runtime.progress import Progress, part_of, silent
 from napari_spem.steps.classes import MOST_CLASSES, Classes, make_classes, to_classify
 from napari_spem.steps.parameters import option
-from napari_spem.steps.stacks import Posed, StackParameters
+from napari_spem.steps.stacks import PreparedParticles, StackParameters
 
 _ON_A_GRID = "method=som|fuzzy-som|kerdensom"
 _MOST_WARD_LEAVES, _DEFAULT_FIRST_STAGE = 50_000, 1000
@@ -92,22 +92,24 @@ class ClusterParameters(StackParameters):
 
 @dataclass(frozen=True)
 class Clustering:
-    posed: Posed
+    prepared: PreparedParticles
     components: msa.Components
     labels: np.ndarray  # from 0; on a grid, row by row
     class_count: int
     tree: Tree | None
 
     def classes(self, progress: Progress = silent) -> Classes:
-        return make_classes(self.posed, self.labels, self.class_count, progress=progress)
+        return make_classes(self.prepared, self.labels, self.class_count, progress=progress)
 
 
 def analyse(
     particles: Particles, parameters: ClusterParameters, progress: Progress = silent
 ) -> msa.Components:
-    posed = Posed(particles, parameters.pixel_size, parameters.diameter)
-    frame = Frame(posed.source, msa.MAX_FREQUENCY)
-    return msa.analyse(frame, posed.psi_deg, posed.origin_px, parameters.components, progress)
+    prepared = PreparedParticles(particles, parameters.pixel_size, parameters.diameter)
+    workspace = PolarWorkspace(prepared.source, msa.MAX_FREQUENCY)
+    return msa.analyse(
+        workspace, prepared.psi_deg, prepared.origin_px, parameters.components, progress
+    )
 
 
 def run(
@@ -118,16 +120,16 @@ def run(
 ) -> Clustering:
     """By the psi and origins that the particles have."""
     count = parameters.rows * parameters.columns if parameters.on_a_grid else parameters.classes
-    posed = to_classify(particles, parameters, count or 1)
+    prepared = to_classify(particles, parameters, count or 1)
     rng = np.random.default_rng(parameters.seed)
     components = analysis or analyse(particles, parameters, part_of(progress, 0, 0.6))
     features, progress = components.coordinates, part_of(progress, 0.6, 1)
     if parameters.method == "ward":
         tree = _ward(features, parameters.first_stage, rng, progress)
         labels = tree.cut(count or tree.suggested_classes())
-        return Clustering(posed, components, labels, int(labels.max()) + 1, tree)
+        return Clustering(prepared, components, labels, int(labels.max()) + 1, tree)
     codes = _code_vectors(features, parameters, rng, progress)
-    return Clustering(posed, components, nearest_centres(features, codes), len(codes), None)
+    return Clustering(prepared, components, nearest_centres(features, codes), len(codes), None)
 
 
 def _ward(
@@ -154,11 +156,11 @@ def _code_vectors(
         if chosen.method == "cmeans":
             return codes
         return fuzzy_cmeans(features, codes, chosen.fuzziness, progress=progress)
-    positions = maps.grid_positions(chosen.rows, chosen.columns)
-    codes, laplacian = maps.flat_map(features, positions), maps.grid_laplacian(positions)
+    positions = som.grid_positions(chosen.rows, chosen.columns)
+    codes, laplacian = som.flat_map(features, positions), som.grid_laplacian(positions)
     if chosen.method == "som":
-        return maps.kohonen(features, codes, positions, rng, progress)
+        return som.kohonen(features, codes, positions, rng, progress)
     if chosen.method == "kerdensom":
-        return maps.kerdensom(features, codes, laplacian, rng, progress)
+        return som.kerdensom(features, codes, laplacian, rng, progress)
     penalty = chosen.smoothness * len(features) / len(codes) * laplacian
     return fuzzy_cmeans(features, codes, chosen.fuzziness, penalty, progress=progress)

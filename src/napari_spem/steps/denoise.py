@@ -9,11 +9,11 @@ from pydantic import model_validator
 
 from napari_spem.algorithms.denoise import linear, wavelet
 from napari_spem.algorithms.denoise.variances import split_variances
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.resampling import UsualRange, about_median, usual_range
 from napari_spem.algorithms.statistics import robust_sigma, subsample
 from napari_spem.data import DerivedImages, Micrograph, Stack
 from napari_spem.errors import InputError
+from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.parameters import Parameters, PixelSize, Seed, known_pixel_size, option
 
 SMALLEST_IMAGE_PX = 8

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, Protocol, TypeVar
 
-from napari_spem.algorithms.progress import Progress, part_of, silent
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 Result = TypeVar("Result")
-Watch = Callable[["Iterating[Any]", Any], None]  # (the run, its latest iteration)
+Watch = Callable[["IterativeRun[Any]", Any], None]  # (the run, its latest iteration)
 
 
 class Schedule(Protocol):
@@ -14,7 +14,7 @@ class Schedule(Protocol):
     def iterate(self, state: Any, progress: Progress) -> Iterator[Any]: ...
 
 
-class Iterating(Generic[Result]):
+class IterativeRun(Generic[Result]):
     """`state` is a dataclass of arrays and numbers, and each iteration has the new one."""
 
     def __init__(self, schedule: Schedule) -> None:

@@ -13,7 +13,7 @@ from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import on_grid
-from napari_spem.steps.stacks import Posed
+from napari_spem.steps.stacks import PreparedParticles
 
 BFactor = Annotated[
     float | None,
@@ -62,8 +62,8 @@ def resharpened(result: Reconstruction, b_factor: float) -> Volume:
     return Volume(resolution.sharpen(Shells(len(voxels)), voxels, curves, b_factor, size), size)
 
 
-def mask_for(posed: Posed, mask: Volume) -> np.ndarray:
-    values = on_grid(mask, posed.pixel_size, posed.source.box_px)
+def mask_for(prepared: PreparedParticles, mask: Volume) -> np.ndarray:
+    values = on_grid(mask, prepared.pixel_size, prepared.source.box_px)
     if not 0.5 < values.max() < 1.5 or values.min() < -0.5:
         raise InputError(f"{mask.name}: a mask must run from 0 to 1")
     return values.clip(0, 1)

@@ -11,9 +11,9 @@ from napari_spem.algorithms.picking import blob, border, paper
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.factorisation import Divergence
 from napari_spem.algorithms.picking.templates import bank, patches, picker, scoring
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.data import Micrograph, Picks, Stack
 from napari_spem.errors import InputError
+from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps import segment
 from napari_spem.steps.parameters import option
 from napari_spem.steps.segment import Prepared, SegmentParameters

@@ -13,7 +13,7 @@ from napari_spem.algorithms.reconstruction.symmetry import point_group
 from napari_spem.data import ANGLE_LABELS, Particles, Volume
 from napari_spem.errors import InputError
 from napari_spem.steps.parameters import option
-from napari_spem.steps.stacks import Posed
+from napari_spem.steps.stacks import PreparedParticles
 from napari_spem.tables import numbers
 
 HALF_LABEL = "rlnRandomSubset"
@@ -34,7 +34,7 @@ Symmetry = Annotated[
 
 def open_for_3d(
     particles: Particles, pixel_size: float | None, diameter: float | None, gpu: bool = False
-) -> Posed:
+) -> PreparedParticles:
     """Checked, as well, against the memory that maps of their box need."""
     box = particles.images.shape[-1]
     needed, free = bytes_needed(box), psutil.virtual_memory().available
@@ -43,12 +43,12 @@ def open_for_3d(
             f"{particles.name}: a box of {box} pixels needs {needed / 1e9:.1f} GB of memory, and "
             f"{free / 1e9:.1f} GB is free; extract the particles smaller (--rescale)"
         )
-    return Posed(particles, pixel_size, diameter, gpu)
+    return PreparedParticles(particles, pixel_size, diameter, gpu)
 
 
-def given_poses(posed: Posed, with_angles: bool) -> Poses:
+def given_poses(prepared: PreparedParticles, with_angles: bool) -> Poses:
     """Origins default to the centre. Angles are either required or ignored."""
-    table, name = posed.particles.table, posed.particles.name
+    table, name = prepared.particles.table, prepared.particles.name
     angles = np.zeros((len(table), 3))
     if with_angles:
         if missing := [label for label in ANGLE_LABELS if label not in table]:
@@ -56,12 +56,14 @@ def given_poses(posed: Posed, with_angles: bool) -> Poses:
                 f"{name}: has no 3D poses ({missing[0]} is missing); assign or refine them first"
             )
         angles = np.stack([numbers(table, label, name) for label in ANGLE_LABELS], 1)
-    return Poses(euler_to_matrices(angles).astype(np.float32), posed.origin_px.astype(np.float32))
+    return Poses(
+        euler_to_matrices(angles).astype(np.float32), prepared.origin_px.astype(np.float32)
+    )
 
 
-def with_poses(posed: Posed, poses: Poses, **columns: np.ndarray) -> Particles:
+def with_poses(prepared: PreparedParticles, poses: Poses, **columns: np.ndarray) -> Particles:
     angles = dict(zip(ANGLE_LABELS, matrices_to_euler(poses.matrices).T.round(4), strict=True))
-    return posed.with_columns(poses.origins_px, **angles, **columns)
+    return prepared.with_columns(poses.origins_px, **angles, **columns)
 
 
 def second_half(particles: Particles, seed: int) -> np.ndarray:

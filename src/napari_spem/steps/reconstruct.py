@@ -4,15 +4,15 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.algorithms.reconstruction import data_refinement, direct
 from napari_spem.algorithms.reconstruction.algebraic import Algebraic
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.halves import reconstruct_halves
 from napari_spem.algorithms.reconstruction.sections import Sections
 from napari_spem.algorithms.reconstruction.symmetry import point_group
 from napari_spem.algorithms.refinement.mask import particle_mask
 from napari_spem.data import Particles, Volume
+from napari_spem.runtime.progress import Progress, part_of, silent
 from napari_spem.steps.maps import BFactor, Reconstruction, finish_maps, mask_for
 from napari_spem.steps.parameters import Parameters, PixelSize, Seed, option
 from napari_spem.steps.poses import HALF_LABEL, Symmetry, given_poses, open_for_3d, second_half
@@ -102,21 +102,21 @@ def run(
     progress: Progress = silent,
 ) -> Reconstruction:
     """`mask` takes the place of the automatic one."""
-    posed = open_for_3d(particles, parameters.pixel_size, parameters.diameter)
-    source, own_mask = posed.source, mask_for(posed, mask) if mask else None
-    poses, second = given_poses(posed, True), second_half(particles, parameters.seed)
+    prepared = open_for_3d(particles, parameters.pixel_size, parameters.diameter)
+    source, own_mask = prepared.source, mask_for(prepared, mask) if mask else None
+    poses, second = given_poses(prepared, True), second_half(particles, parameters.seed)
     support = None
     if parameters.confined:
         support = (particle_mask(source, source.box_px) if own_mask is None else own_mask) > 0.5
     maps = reconstruct_halves(
-        Sections(source, poses, Disc(source.box_px), _CHANGES.get(parameters.ctf)),
+        Sections(source, poses, FourierSamples(source.box_px), _CHANGES.get(parameters.ctf)),
         second,
         point_group(parameters.symmetry),
         _method(parameters, support),
         part_of(progress, 0, 0.95),
     )
-    halved = posed.with_columns(None, **{HALF_LABEL: second + 1})
-    return finish_maps(halved, maps, posed.pixel_size, own_mask, parameters.b_factor)
+    halved = prepared.with_columns(None, **{HALF_LABEL: second + 1})
+    return finish_maps(halved, maps, prepared.pixel_size, own_mask, parameters.b_factor)
 
 
 def _method(p: ReconstructParameters, support: np.ndarray | None) -> data_refinement.Method:

@@ -6,9 +6,8 @@ from typing import Annotated
 import numpy as np
 
 from napari_spem.algorithms.maps.shells import Shells
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.reconstruction.direct import fourier_inversion
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.halves import reconstruct_halves
 from napari_spem.algorithms.reconstruction.sections import Sections
 from napari_spem.algorithms.reconstruction.symmetry import point_group
@@ -16,6 +15,7 @@ from napari_spem.algorithms.refinement.first_map import FINAL_CYCLES, FirstMap
 from napari_spem.algorithms.refinement.gold_standard import Refiner
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
+from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.assign import Assigning, SearchParameters, reference_for
 from napari_spem.steps.maps import BFactor, Reconstruction, finish_maps, mask_for
 from napari_spem.steps.parameters import option
@@ -63,7 +63,7 @@ class InitialModel:
         return "no two starts agreed, so look at the map and try more (--starts)"
 
 
-class RefineRun(Assigning[Reconstruction]):
+class Refinement(Assigning[Reconstruction]):
     def __init__(
         self,
         particles: Particles,
@@ -71,38 +71,40 @@ class RefineRun(Assigning[Reconstruction]):
         reference: Volume,
         mask: Volume | None = None,
     ) -> None:
-        self.posed = posed = parameters.open(_enough(particles))
+        self.prepared = prepared = parameters.open(_enough(particles))
         start = parameters.initial_resolution or parameters.diameter / 6
-        self._first_radius = max(posed.source.box_px * posed.pixel_size / start, 2)
-        self._b_factor, self._mask = parameters.b_factor, mask_for(posed, mask) if mask else None
+        self._first_radius = max(prepared.source.box_px * prepared.pixel_size / start, 2)
+        self._b_factor, self._mask = parameters.b_factor, mask_for(prepared, mask) if mask else None
         self._group = point_group(parameters.symmetry)
         self._second = second_half(particles, parameters.seed)
         super().__init__(
             Refiner(
-                posed.source,
-                reference_for(posed, reference, parameters.symmetry),
+                prepared.source,
+                reference_for(prepared, reference, parameters.symmetry),
                 self._first_radius,
                 self._group,
                 self._second,
-                parameters.limits(posed),
+                parameters.limits(prepared),
                 parameters.seed,
             )
         )
 
     def result(self, progress: Progress = silent) -> Reconstruction:
-        posed, shared = self.posed, self._first_radius + _FILTER_EDGE
+        prepared, shared = self.prepared, self._first_radius + _FILTER_EDGE
         particles = self.particles(**{HALF_LABEL: self._second + 1})
-        sections = Sections(posed.source, self.state.poses, Disc(posed.source.box_px))
+        sections = Sections(
+            prepared.source, self.state.poses, FourierSamples(prepared.source.box_px)
+        )
         maps = reconstruct_halves(sections, self._second, self._group, progress=progress)
-        return finish_maps(particles, maps, posed.pixel_size, self._mask, self._b_factor, shared)
+        return finish_maps(particles, maps, prepared.pixel_size, self._mask, self._b_factor, shared)
 
 
-class InitialModelRun(Assigning[InitialModel]):
+class InitialModelSearch(Assigning[InitialModel]):
     def __init__(self, particles: Particles, parameters: InitialModelParameters) -> None:
-        self.posed = posed = parameters.open(_enough(particles))
-        self._group, limits = point_group(parameters.symmetry), parameters.limits(posed)
+        self.prepared = prepared = parameters.open(_enough(particles))
+        self._group, limits = point_group(parameters.symmetry), parameters.limits(prepared)
         super().__init__(
-            FirstMap(posed.source, self._group, limits, parameters.starts, parameters.seed)
+            FirstMap(prepared.source, self._group, limits, parameters.starts, parameters.seed)
         )
 
     @property
@@ -110,9 +112,9 @@ class InitialModelRun(Assigning[InitialModel]):
         return super().has_result and not self.state.searching
 
     def result(self, progress: Progress = silent) -> InitialModel:
-        source, pixel_size = self.posed.source, self.posed.pixel_size
+        source, pixel_size = self.prepared.source, self.prepared.pixel_size
         particles, shells = self.particles(), Shells(source.box_px)
-        sections = Sections(source, self.state.poses, Disc(source.box_px))
+        sections = Sections(source, self.state.poses, FourierSamples(source.box_px))
         volume = fourier_inversion(sections, np.arange(source.count), self._group, progress)
         gains = shells.low_pass(FINAL_CYCLES * source.box_px / source.diameter_px)
         return InitialModel(

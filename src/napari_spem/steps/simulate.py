@@ -10,14 +10,14 @@ import pandas as pd
 
 from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.algorithms.fourier import radius_grid
-from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.simulate import phantoms
 from napari_spem.algorithms.simulate.field import make_field
 from napari_spem.algorithms.simulate.imaging import apply_ctf, form_images
 from napari_spem.algorithms.simulate.specimen import Specimen
 from napari_spem.data import ANGLE_LABELS, ORIGIN_LABELS, Micrograph, Particles, Picks, Volume
 from napari_spem.errors import InputError
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.optics import AmplitudeContrast, Cs, Voltage, ctf_columns, image_columns
 from napari_spem.steps.parameters import Parameters, Seed, option
 from napari_spem.steps.segment import ellipse_columns

@@ -7,10 +7,10 @@ import numpy as np
 
 from napari_spem.algorithms.alignment.source import ParticleSource, no_ctf
 from napari_spem.algorithms.ctf.model import Ctf
-from napari_spem.algorithms.device import CPU, Gpu, beside
 from napari_spem.algorithms.fourier import zoom_about_centre
 from napari_spem.data import ORIGIN_LABELS, Particles, Pixels
 from napari_spem.errors import InputError
+from napari_spem.runtime.device import CPU, Gpu, to_device
 from napari_spem.steps.optics import correction_of, ctf_of_rows
 from napari_spem.steps.parameters import (
     Diameter,
@@ -68,16 +68,16 @@ class _Reader:
             )
         return images
 
-    def transfer(self, indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
+    def ctf_at(self, indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
         assert self.ctf
         values = self.ctf.select(indices).evaluate(kx / self.pixel_size, ky / self.pixel_size)
-        values *= beside(self.scales[indices, None, None], values)
+        values *= to_device(self.scales[indices, None, None], values)
         if self.correction == "premultiplied":
             return values**2
         return np.abs(values) if self.correction else values
 
 
-class Posed:
+class PreparedParticles:
     """Particles that were checked for a step, with the poses that they came with."""
 
     def __init__(
@@ -114,8 +114,8 @@ class Posed:
         ctf = ctf_of_rows(rows, name) if "rlnDefocusU" in rows and correction != "wiener" else None
         scales = numbers(rows, "rlnCtfScalefactor", name, 1).astype(np.float32)
         reader = _Reader(particles.images, name, zooms, self.pixel_size, ctf, scales, correction)
-        transfer, device = reader.transfer if ctf else no_ctf, Gpu.checked() if gpu else CPU
-        self.source = ParticleSource(reader.read, transfer, len(rows), box, diameter_px, device)
+        ctf_at, device = reader.ctf_at if ctf else no_ctf, Gpu.checked() if gpu else CPU
+        self.source = ParticleSource(reader.read, ctf_at, len(rows), box, diameter_px, device)
 
     def with_columns(self, origins_px: np.ndarray | None = None, **columns: Any) -> Particles:
         """The particles with those columns added or replaced, and with new origins."""

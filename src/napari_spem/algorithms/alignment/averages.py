@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from napari_spem.algorithms.alignment.observations import Frame, Observations
+from napari_spem.algorithms.alignment.observations import Observations, PolarWorkspace
+from napari_spem.algorithms.alignment.reference_frame import sum_rows
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.alignment.unposing import sum_rows
-from napari_spem.algorithms.device import beside
 from napari_spem.algorithms.fourier import centred_axis, gaussian_transfer
-from napari_spem.algorithms.parallel import in_batches, parallel_each, parallel_map
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.runtime.device import to_device
+from napari_spem.runtime.parallel import in_batches, parallel_each, parallel_map
+from napari_spem.runtime.progress import Progress, silent
 
 _CLASSES_PER_BLOCK = 10
 _RESOLVED = 0.5  # ring correlation; not 0.143, because both halves were aligned together
@@ -27,11 +27,13 @@ class ClassAverages:
 
 
 def make_references(
-    frame: Frame, sums: np.ndarray, weights: np.ndarray, least_gain: float = 0
+    workspace: PolarWorkspace, sums: np.ndarray, weights: np.ndarray, least_gain: float = 0
 ) -> np.ndarray:
     """Harmonics of masked averages, each ring scaled by the share of it that is not noise."""
-    masked = _masked(frame, _divide(sums, weights))
-    power = ndimage.uniform_filter1d((np.abs(masked) ** 2).sum(2) * weights / frame.freedom, 3, 1)
+    masked = _masked(workspace, _divide(sums, weights))
+    power = ndimage.uniform_filter1d(
+        (np.abs(masked) ** 2).sum(2) * weights / workspace.freedom, 3, 1
+    )
     return masked * np.maximum(1 - 1 / np.maximum(power, 1e-9), least_gain)[:, :, None]
 
 
@@ -43,7 +45,7 @@ def sum_by_label(
 
 
 def average_classes(
-    frame: Frame,
+    workspace: PolarWorkspace,
     labels: np.ndarray,
     psi_deg: np.ndarray,
     origin_px: np.ndarray,
@@ -53,48 +55,48 @@ def average_classes(
     """Stream through the particles, whose origins are in the source's pixels."""
 
     def add(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        seen = frame.observe(indices)
+        seen = workspace.observe(indices)
         halves, own = np.unique(2 * labels[indices] + indices % 2, return_inverse=True)
-        unposed = frame.unpose(seen, psi_deg[indices], origin_px[indices])
-        return halves, *sum_by_label(unposed, seen, own, len(halves))
+        aligned = workspace.align_to_reference(seen, psi_deg[indices], origin_px[indices])
+        return halves, *sum_by_label(aligned, seen, own, len(halves))
 
-    sums = np.zeros((2 * class_count, *frame.rings.kx.shape), np.complex64)
+    sums = np.zeros((2 * class_count, *workspace.rings.kx.shape), np.complex64)
     weights = np.zeros(sums.shape[:2], np.float32)
-    blocks = frame.blocks(np.flatnonzero(labels >= 0))
+    blocks = workspace.blocks(np.flatnonzero(labels >= 0))
     for done, (halves, block_sums, block_weights) in enumerate(parallel_map(add, blocks)):
         progress(done, len(blocks))
         sums[halves] += block_sums
         weights[halves] += block_weights
 
-    side = frame.source.box_px
+    side = workspace.source.box_px
     images = np.zeros((class_count, side, side), np.float32)
     resolution_px = np.empty(class_count)
 
     def finish(classes: np.ndarray) -> None:
         rows = slice(2 * classes[0], 2 * classes[-1] + 2)
-        found, resolution_px[classes] = _join_halves(frame, sums[rows], weights[rows])
-        images[classes, : frame.box_px, : frame.box_px] = found
+        found, resolution_px[classes] = _join_halves(workspace, sums[rows], weights[rows])
+        images[classes, : workspace.box_px, : workspace.box_px] = found
 
-    parallel_each(finish, frame.blocks(np.arange(class_count)))
+    parallel_each(finish, workspace.blocks(np.arange(class_count)))
     counts = np.bincount(labels[labels >= 0], minlength=class_count)
-    return ClassAverages(images, counts, resolution_px * frame.scale)
+    return ClassAverages(images, counts, resolution_px * workspace.scale)
 
 
 def _join_halves(
-    frame: Frame, sums: np.ndarray, weights: np.ndarray
+    workspace: PolarWorkspace, sums: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each class's two halves in turn -> its filtered image, and its resolution in pixels."""
-    halves = _masked(frame, _divide(sums, weights))
+    halves = _masked(workspace, _divide(sums, weights))
     first, second = halves[::2], halves[1::2]
     power = (np.abs(first) ** 2).sum(2) * (np.abs(second) ** 2).sum(2)
     agreement = (first * second.conj()).real.sum(2) / np.sqrt(power + 1e-30)
     agreement = ndimage.uniform_filter1d(agreement, 3, axis=1)
-    reach = frame.rings.frequencies[np.cumsum(agreement - _RESOLVED, 1).argmax(1)]
+    reach = workspace.rings.frequencies[np.cumsum(agreement - _RESOLVED, 1).argmax(1)]
     resolution_px = np.where((agreement > _RESOLVED).any(1), 1 / reach, np.nan)
     # The Wiener filter for the two halves together.
     gain = np.maximum(2 * agreement.clip(0) / (1 + agreement.clip(0)), 0.05)[:, :, None]
     whole = _divide(sums[::2] + sums[1::2], weights[::2] + weights[1::2]) * gain
-    return to_images(frame, whole), resolution_px
+    return to_images(workspace, whole), resolution_px
 
 
 def centres_of_mass(
@@ -107,24 +109,24 @@ def centres_of_mass(
     return moments / mass.sum((1, 2))[:, None]
 
 
-def to_images(frame: Frame, harmonics: np.ndarray) -> np.ndarray:
+def to_images(workspace: PolarWorkspace, harmonics: np.ndarray) -> np.ndarray:
     """(k, box, box), on all cores or the GPU."""
-    return _in_blocks(frame, frame.rings.harmonics_to_images, harmonics)
+    return _in_blocks(workspace, workspace.rings.harmonics_to_images, harmonics)
 
 
-def _masked(frame: Frame, harmonics: np.ndarray) -> np.ndarray:
+def _masked(workspace: PolarWorkspace, harmonics: np.ndarray) -> np.ndarray:
     def mask(some: np.ndarray) -> np.ndarray:
-        images = frame.rings.harmonics_to_images(some)
-        return frame.rings.images_to_harmonics(images * beside(frame.mask, images))
+        images = workspace.rings.harmonics_to_images(some)
+        return workspace.rings.images_to_harmonics(images * to_device(workspace.mask, images))
 
-    return _in_blocks(frame, mask, harmonics)
+    return _in_blocks(workspace, mask, harmonics)
 
 
 def _in_blocks(
-    frame: Frame, function: Callable[[np.ndarray], np.ndarray], harmonics: np.ndarray
+    workspace: PolarWorkspace, function: Callable[[np.ndarray], np.ndarray], harmonics: np.ndarray
 ) -> np.ndarray:
-    blocks = in_batches(harmonics, _CLASSES_PER_BLOCK * frame.device.batch)
-    return np.concatenate(list(parallel_map(partial(frame.device.run, function), blocks)))
+    blocks = in_batches(harmonics, _CLASSES_PER_BLOCK * workspace.device.batch)
+    return np.concatenate(list(parallel_map(partial(workspace.device.run, function), blocks)))
 
 
 def _divide(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:

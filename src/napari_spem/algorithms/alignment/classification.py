@@ -17,14 +17,14 @@ from napari_spem.algorithms.alignment.averages import (
     sum_by_label,
     to_images,
 )
-from napari_spem.algorithms.alignment.observations import Frame, Observations
+from napari_spem.algorithms.alignment.observations import Observations, PolarWorkspace
+from napari_spem.algorithms.alignment.reference_frame import to_image_frame
 from napari_spem.algorithms.alignment.search import Expectation, Search, shift_grid
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
-from napari_spem.algorithms.alignment.unposing import to_image_frame
-from napari_spem.algorithms.device import beside
-from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.algorithms.progress import Progress, part_of, silent
+from napari_spem.runtime.device import to_device
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 GROUPS = 4
 _IMAGES_PER_TASK = 192
@@ -35,7 +35,7 @@ _QUIET_ENDING = 3  # iterations after the last split
 
 
 @dataclass(frozen=True)
-class Stage:
+class SchedulePhase:
     max_frequency: float  # cycles per working pixel
     step_px: float  # between shifts
     most_iterations: int
@@ -45,11 +45,11 @@ class Stage:
     eager: bool = False
 
 
-STAGES = (
-    Stage(0.22, 1.9, 24, finds_views=True, eager=True),
-    Stage(0.3, 1.45, 24, finds_views=True),
-    Stage(0.3, 1.45, 1, finds_views=False),
-    Stage(0.45, 0.7, 2, finds_views=False, local=True),
+SCHEDULE = (
+    SchedulePhase(0.22, 1.9, 24, finds_views=True, eager=True),
+    SchedulePhase(0.3, 1.45, 24, finds_views=True),
+    SchedulePhase(0.3, 1.45, 1, finds_views=False),
+    SchedulePhase(0.45, 0.7, 2, finds_views=False, local=True),
 )
 
 
@@ -64,12 +64,12 @@ class State:
     weights: np.ndarray  # (groups, classes, rings)
     likelihoods: np.ndarray  # mean log likelihood ratio of each iteration of this stage
     shift_variance: float  # of the Gaussian prior, in working pixels²
-    stage: int = 0
+    phase: int = 0
     last_split: int = -_QUIET_ENDING
 
     @property
     def finished(self) -> bool:
-        return self.stage == len(STAGES)
+        return self.phase == len(SCHEDULE)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class _Shifts:
 class _Comparison:
     """The expectation step for some particles, and the CTF² that each class gains by it."""
 
-    frame: Frame
+    workspace: PolarWorkspace
     search: Search
     power: np.ndarray  # (classes, rings) of the references
     shifts: _Shifts
@@ -99,17 +99,17 @@ class _Comparison:
     best_only: bool
 
     def __call__(self, indices: np.ndarray) -> tuple[Expectation, np.ndarray]:
-        seen, rings = self.observe(indices), self.frame.rings
-        centres_px = self.shifts.centres_px[indices] / self.frame.scale
+        seen, rings = self.observe(indices), self.workspace.rings
+        centres_px = self.shifts.centres_px[indices] / self.workspace.scale
         priors = seen.weights @ self.power.T / -2, self.shifts.log_prior
 
         def expect(samples: np.ndarray) -> Expectation:
             if centres_px.any():
-                samples = samples * rings.shift_phases(beside(centres_px, samples))
+                samples = samples * rings.shift_phases(to_device(centres_px, samples))
             harmonics = rings.samples_to_harmonics(samples)
             return self.search.expect(harmonics, *priors, best_only=self.best_only)
 
-        step = self.frame.device.run(expect, seen.samples)
+        step = self.workspace.device.run(expect, seen.samples)
         return step, step.memberships.T @ seen.weights
 
 
@@ -144,55 +144,61 @@ class Classifier:
     def iterate(self, state: State, progress: Progress = silent) -> Iterator[Iteration]:
         """Carry on from `state`, yielding a new one after each iteration until it has finished."""
         while not state.finished:
-            stage = STAGES[state.stage]
-            frame, number = Frame(self._source, stage.max_frequency), state.stage
-            indices = self._sample if stage.finds_views else np.arange(self._source.count)
-            held = frame.observe(self._sample)  # it stays in memory; all the particles may not fit
-            while state.stage == number:
+            phase = SCHEDULE[state.phase]
+            workspace, number = PolarWorkspace(self._source, phase.max_frequency), state.phase
+            indices = self._sample if phase.finds_views else np.arange(self._source.count)
+            held = workspace.observe(
+                self._sample
+            )  # it stays in memory; all the particles may not fit
+            while state.phase == number:
                 state = deepcopy(state)
-                share = (number + len(state.likelihoods) / stage.most_iterations) / len(STAGES)
+                share = (number + len(state.likelihoods) / phase.most_iterations) / len(SCHEDULE)
                 report = part_of(progress, share, share)
                 if not state.sums.size:
-                    self._sum_sample(state, frame, held, report)
-                self._iterate_once(state, frame, indices, held, report)
-                references = make_references(frame, state.sums.sum(0), state.weights.sum(0))
-                self._decide(state, stage, frame, held, references)
-                yield Iteration(state, to_images(frame, references))
+                    self._sum_sample(state, workspace, held, report)
+                self._iterate_once(state, workspace, indices, held, report)
+                references = make_references(workspace, state.sums.sum(0), state.weights.sum(0))
+                self._decide(state, phase, workspace, held, references)
+                yield Iteration(state, to_images(workspace, references))
 
     def _iterate_once(
         self,
         state: State,
-        frame: Frame,
+        workspace: PolarWorkspace,
         indices: np.ndarray,
         held: Observations,
         progress: Progress,
     ) -> None:
-        stage = STAGES[state.stage]
-        rng = np.random.default_rng([self._seed, state.stage, len(state.likelihoods)])
+        phase = SCHEDULE[state.phase]
+        rng = np.random.default_rng([self._seed, state.phase, len(state.likelihoods)])
         likelihood = squared_shift = 0.0
         for group in range(GROUPS):
             others = np.arange(GROUPS) != group
             sums, weights = state.sums[others].sum(0), state.weights[others].sum(0)
-            references = make_references(frame, sums, weights, 0.15 * stage.eager)
-            references *= 1.3 if stage.eager else 1
-            shifts = self._shifts(state, stage, rng)
+            references = make_references(workspace, sums, weights, 0.15 * phase.eager)
+            references *= 1.3 if phase.eager else 1
+            shifts = self._shifts(state, phase, rng)
             compare = _Comparison(
-                frame,
-                frame.device.run(partial(Search, frame.rings, shifts_px=shifts.px), references),
+                workspace,
+                workspace.device.run(
+                    partial(Search, workspace.rings, shifts_px=shifts.px), references
+                ),
                 (np.abs(references) ** 2).sum(2),
                 shifts,
-                self._observer(frame, held, len(indices)),
-                best_only=not self._likelihood or (stage.eager and self._classes > 1),
+                self._observer(workspace, held, len(indices)),
+                best_only=not self._likelihood or (phase.eager and self._classes > 1),
             )
             members = indices[self._group[indices] == group]
-            tasks = frame.device.tasks(members, _IMAGES_PER_TASK)
+            tasks = workspace.device.tasks(members, _IMAGES_PER_TASK)
             state.sums[group], state.weights[group] = 0, 0
             # The sample is in this machine's memory.
-            run = parallel_map if stage.finds_views else frame.device.spread
+            run = parallel_map if phase.finds_views else workspace.device.distributed_map
             for task, (step, weights) in zip(tasks, run(compare, tasks), strict=True):
                 progress(0, 1)
                 state.labels[task], state.psi_deg[task] = step.poses.reference, step.poses.psi_deg
-                state.origin_px[task] = shifts.centres_px[task] + step.poses.origin_px * frame.scale
+                state.origin_px[task] = (
+                    shifts.centres_px[task] + step.poses.origin_px * workspace.scale
+                )
                 state.sums[group] += step.sums
                 state.weights[group] += weights
                 likelihood += float(step.poses.score.sum())
@@ -203,29 +209,34 @@ class Classifier:
             state.shift_variance = float(np.clip(1.1 * squared_shift / len(indices) / 2, 1.5, 7))
 
     def _observer(
-        self, frame: Frame, held: Observations, count: int
+        self, workspace: PolarWorkspace, held: Observations, count: int
     ) -> Callable[[np.ndarray], Observations]:
         if count > len(self._sample):
-            return frame.observe
+            return workspace.observe
         return lambda indices: held[np.searchsorted(self._sample, indices)]
 
-    def _shifts(self, state: State, stage: Stage, rng: np.random.Generator) -> _Shifts:
-        radius_px = (2.3 if stage.eager else 3.0) * state.shift_variance**0.5
+    def _shifts(self, state: State, phase: SchedulePhase, rng: np.random.Generator) -> _Shifts:
+        radius_px = (2.3 if phase.eager else 3.0) * state.shift_variance**0.5
         # Badly centred picks would make every iteration slow, so most then look only nearby.
         nearby = (
-            radius_px > _WIDEST_USUAL_PX and stage.finds_views and len(state.likelihoods) % 4 > 0
+            radius_px > _WIDEST_USUAL_PX and phase.finds_views and len(state.likelihoods) % 4 > 0
         )
-        if stage.local or nearby:
-            px = shift_grid((1 if stage.local else 1.8) * stage.step_px, stage.step_px)
+        if phase.local or nearby:
+            px = shift_grid((1 if phase.local else 1.8) * phase.step_px, phase.step_px)
             return _Shifts(state.origin_px.copy(), px, np.zeros(len(px), np.float32))
-        px = shift_grid(max(radius_px, 2 * stage.step_px), stage.step_px)
+        px = shift_grid(max(radius_px, 2 * phase.step_px), phase.step_px)
         # A grid that moves lets each particle try the shifts between its points.
-        px += (rng.uniform(-0.5, 0.5, 2) * stage.step_px * stage.finds_views).astype(np.float32)
+        px += (rng.uniform(-0.5, 0.5, 2) * phase.step_px * phase.finds_views).astype(np.float32)
         precision = np.float32(self._likelihood / state.shift_variance)
         return _Shifts(self._centres_px, px, (px**2).sum(1) * precision / -2)
 
     def _decide(
-        self, state: State, stage: Stage, frame: Frame, held: Observations, references: np.ndarray
+        self,
+        state: State,
+        phase: SchedulePhase,
+        workspace: PolarWorkspace,
+        held: Observations,
+        references: np.ndarray,
     ) -> None:
         """Split classes, carry on, or end the stage."""
         history, done = state.likelihoods, len(state.likelihoods)
@@ -233,40 +244,46 @@ class Classifier:
         # Real views are not equally common, so splitting stops once it no longer pays.
         stale = done > _PATIENCE and history[-4:].max() < 1.003 * history[:-_PATIENCE].max()
         may_split = (
-            stage.finds_views and not stale and done <= stage.most_iterations - _QUIET_ENDING
+            phase.finds_views and not stale and done <= phase.most_iterations - _QUIET_ENDING
         )
         pairs = pairs_to_split(counts) if may_split else []
         if pairs and done % _SPLIT_EVERY == 0:
-            self._split(state, frame, held, pairs)
+            self._split(state, workspace, held, pairs)
             state.last_split = done
         level = done > 3 and history[-1] - history[-4:-1].mean() < 0.01 * abs(history[-1])
-        if done == stage.most_iterations or (
+        if done == phase.most_iterations or (
             level and not pairs and done >= state.last_split + _QUIET_ENDING
         ):
-            state.stage += 1
+            state.phase += 1
             state.last_split, state.likelihoods = -_QUIET_ENDING, np.empty(0)
             if state.finished:
                 centres = centres_of_mass(
-                    frame.rings, references, 0.08 * frame.radius_px, frame.mask
+                    workspace.rings, references, 0.08 * workspace.radius_px, workspace.mask
                 )
                 state.origin_px -= (
-                    to_image_frame(centres[state.labels], state.psi_deg) * frame.scale
+                    to_image_frame(centres[state.labels], state.psi_deg) * workspace.scale
                 )
-            elif STAGES[state.stage].max_frequency != stage.max_frequency:
+            elif SCHEDULE[state.phase].max_frequency != phase.max_frequency:
                 state.sums = np.empty(0)
 
     def _split(
-        self, state: State, frame: Frame, held: Observations, pairs: list[tuple[int, int]]
+        self,
+        state: State,
+        workspace: PolarWorkspace,
+        held: Observations,
+        pairs: list[tuple[int, int]],
     ) -> None:
         def halve(pair: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
             rows = np.flatnonzero(state.labels[self._sample] == pair[1])
             members, seen = self._sample[rows], held[rows]
-            unposed = frame.unpose(seen, state.psi_deg[members], state.origin_px[members])
-            upper = upper_half(frame, unposed, seen)
+            aligned = workspace.align_to_reference(
+                seen, state.psi_deg[members], state.origin_px[members]
+            )
+            upper = upper_half(workspace, aligned, seen)
             return (
                 members,
                 upper,
-                *sum_by_label(unposed, seen, 2 * self._group[members] + upper, 2 * GROUPS),
+                *sum_by_label(aligned, seen, 2 * self._group[members] + upper, 2 * GROUPS),
             )
 
         for pair, (members, upper, sums, weights) in zip(
@@ -277,15 +294,17 @@ class Classifier:
             state.weights[:, pair] = weights.reshape(GROUPS, 2, -1)
 
     def _sum_sample(
-        self, state: State, frame: Frame, held: Observations, progress: Progress
+        self, state: State, workspace: PolarWorkspace, held: Observations, progress: Progress
     ) -> None:
         """Start a stage's sums from the sample's best poses."""
 
         def add(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             members, seen = self._sample[rows], held[rows]
-            unposed = frame.unpose(seen, state.psi_deg[members], state.origin_px[members])
+            aligned = workspace.align_to_reference(
+                seen, state.psi_deg[members], state.origin_px[members]
+            )
             cells = self._group[members] * self._classes + state.labels[members]
-            return sum_by_label(unposed, seen, cells, GROUPS * self._classes)
+            return sum_by_label(aligned, seen, cells, GROUPS * self._classes)
 
         progress(0, 1)
         blocks = np.array_split(np.arange(len(self._sample)), 8)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.device import beside, device_of, numpy_for
 from napari_spem.algorithms.interpolation import parabola_offset
-from napari_spem.algorithms.parallel import in_batches, parallel_map
+from napari_spem.runtime.device import array_namespace, device_of, to_device
+from napari_spem.runtime.parallel import in_batches, parallel_map
 
 _IMAGES_PER_TILE, _REFERENCES_PER_TILE = 96, 128  # their products stay in the last cache
 
@@ -19,11 +19,11 @@ class Correlator:
         tiles = in_batches(references, _REFERENCES_PER_TILE * self._device.batch)
         self._tiles = list(parallel_map(_as_real_matrices, tiles))
         turns = rings.rotation_phases(np.arange(rings.angle_count) * 360 / rings.angle_count)[:, 0]
-        self.to_angles = beside(turns.view(np.float32), references)  # (angles, 2 * orders)
+        self.to_angles = to_device(turns.view(np.float32), references)  # (angles, 2 * orders)
         # (parity, cosine or sine, angles of the first quadrant, orders of that parity)
         quadrant = _by_parity(turns[: rings.angle_count // 4 + 1])
         to_quadrant = np.stack([quadrant.real, quadrant.imag], 1).swapaxes(2, 3).copy()
-        self._to_quadrant = beside(to_quadrant, references)
+        self._to_quadrant = to_device(to_quadrant, references)
 
     def peaks(self, harmonics: np.ndarray) -> np.ndarray:
         """(n, references): the highest inner product at any of the rings' angles."""
@@ -61,7 +61,9 @@ def _by_parity(harmonics: np.ndarray) -> np.ndarray:
     """(..., orders) -> (2, orders / 2, ...), padded with zero to an even number of orders."""
     orders = harmonics.transpose(-1, *range(harmonics.ndim - 1))
     odd_count = len(orders) // 2
-    split = numpy_for(orders).empty((2, len(orders) - odd_count, *orders.shape[1:]), np.complex64)
+    split = array_namespace(orders).empty(
+        (2, len(orders) - odd_count, *orders.shape[1:]), np.complex64
+    )
     split[0], split[1, :odd_count], split[1, odd_count:] = orders[::2], orders[1::2], 0
     return split
 
@@ -70,4 +72,4 @@ def _as_real_matrices(references: np.ndarray) -> np.ndarray:
     """(parity, part, order, 2 * ring, reference), for image * conj(reference)."""
     split = _by_parity(references)
     parts = np.stack([split, split * np.complex64(1j)], 1).view(np.float32)
-    return numpy_for(parts).ascontiguousarray(parts.swapaxes(3, 4))
+    return array_namespace(parts).ascontiguousarray(parts.swapaxes(3, 4))

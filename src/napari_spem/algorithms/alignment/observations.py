@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_spem.algorithms.alignment.reference_frame import undo_poses
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.alignment.source import ParticleSource
-from napari_spem.algorithms.alignment.unposing import undo_poses
-from napari_spem.algorithms.device import beside
 from napari_spem.algorithms.fourier import fourier_resize, soft_disc
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.runtime.device import to_device
+from napari_spem.runtime.parallel import parallel_map
 
 WORKING_DIAMETER_PX = 57  # larger particles are shrunk to this for the search
 _LARGEST_WORKING_BOX_PX = 72
@@ -27,7 +27,7 @@ class Observations:
         return Observations(self.samples[index], self.weights[index])
 
 
-class Frame:
+class PolarWorkspace:
     """One scale and resolution at which to look at the particles. Lengths are in its pixels."""
 
     def __init__(
@@ -68,16 +68,18 @@ class Frame:
             return Observations(*parts[0])
         return Observations(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def unpose(self, seen: Observations, psi_deg: np.ndarray, origin_px: np.ndarray) -> np.ndarray:
+    def align_to_reference(
+        self, seen: Observations, psi_deg: np.ndarray, origin_px: np.ndarray
+    ) -> np.ndarray:
         """Harmonics in the references' frames, for origins in the source's pixels."""
         poses = psi_deg, origin_px / self.scale
         return self.device.run(undo_poses, self.rings, seen.samples, *poses)
 
     def _observe_block(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         def weigh(images: np.ndarray, k: np.ndarray, noise: np.ndarray) -> tuple[Any, Any]:
-            samples, transfer = self._sample(images), self.source.transfer(indices, *k)
-            samples *= transfer / noise[:, None]
-            return samples, (transfer**2).mean(2) / noise
+            samples, ctf = self._sample(images), self.source.ctf(indices, *k)
+            samples *= ctf / noise[:, None]
+            return samples, (ctf**2).mean(2) / noise
 
         k = np.stack([self.rings.kx, self.rings.ky]) / np.float32(self.scale)
         return self.device.run(weigh, self.source.read(indices), k, self.noise)
@@ -92,4 +94,4 @@ class Frame:
         images = images[:, : self._even_px, : self._even_px] / images.std((1, 2), keepdims=True)
         kept = slice((self._resized_px - self.box_px) // 2, (self._resized_px + self.box_px) // 2)
         small = fourier_resize(images, self._resized_px)[:, kept, kept]
-        return self.rings.images_to_samples(small * beside(self._edge, small))
+        return self.rings.images_to_samples(small * to_device(self._edge, small))

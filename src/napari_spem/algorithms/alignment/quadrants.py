@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from napari_spem.algorithms.device import CPU, device_of
+from napari_spem.runtime.device import CPU, device_of
 
 
 def highest_of_curves(sums: np.ndarray) -> np.ndarray:

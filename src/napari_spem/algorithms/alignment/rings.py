@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import fft, sparse
 
-from napari_spem.algorithms.device import CPU, beside, device_of, fft_for, numpy_for
 from napari_spem.algorithms.fourier import centred_axis, unit_phases
-from napari_spem.algorithms.once import Once
+from napari_spem.runtime.cache import SharedCache
+from napari_spem.runtime.device import CPU, array_namespace, device_of, fft_namespace, to_device
 
 _OVERSAMPLING = 2
 _KERNEL_WIDTH = 4
@@ -57,7 +57,7 @@ class Rings:
             (weights.ravel(), cells.ravel(), starts),
             shape=(self.kx.size, len(down) * len(self._across)),
         )
-        self._on_devices = Once()
+        self._on_devices = SharedCache()
 
     def _axis(self, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each sample's cells and weights, and the (cells, box) transform that fills those cells.
@@ -77,13 +77,13 @@ class Rings:
     def _matrices_beside(self, array: np.ndarray) -> list[Any]:
         def copy() -> list[Any]:
             matrices = self._down, self._across, self._interpolation, self._interpolation.T
-            return [beside(matrix, array) for matrix in matrices]
+            return [to_device(matrix, array) for matrix in matrices]
 
         return self._on_devices.get(device_of(array) is CPU, copy)
 
     def images_to_samples(self, images: np.ndarray) -> np.ndarray:
         """(n, box, box) -> samples, with phases relative to the centre of the box."""
-        count, box, packed = len(images), self.box_px, numpy_for(images).ascontiguousarray
+        count, box, packed = len(images), self.box_px, array_namespace(images).ascontiguousarray
         down, across, interpolation, _ = self._matrices_beside(images)
         half_done = (packed(images, np.float32).swapaxes(1, 2) @ down).view(np.complex64)
         # With the images last, the next two steps are one product each.
@@ -94,9 +94,9 @@ class Rings:
 
     def samples_to_images(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> (n, box, box). It is the inverse within the circle that the box holds."""
-        count, box, packed = len(samples), self.box_px, numpy_for(samples).ascontiguousarray
+        count, box, packed = len(samples), self.box_px, array_namespace(samples).ascontiguousarray
         down, across, _, spreading = self._matrices_beside(samples)
-        area = beside(2 * self.sample_area, samples)
+        area = to_device(2 * self.sample_area, samples)
         columns = packed((samples * area).reshape(count, -1).T, np.complex64).view(np.float32)
         cells = packed(spreading @ columns).view(np.complex64).reshape(len(across), -1)
         by_column = (across.conj().T @ cells).reshape(-1, count)
@@ -106,18 +106,18 @@ class Rings:
     def samples_to_harmonics(self, samples: np.ndarray) -> np.ndarray:
         """Samples -> harmonics, with any leading axes."""
         half = self.angle_count // 2
-        ring = numpy_for(samples).empty((*samples.shape[:-1], self.angle_count), np.float32)
+        ring = array_namespace(samples).empty((*samples.shape[:-1], self.angle_count), np.float32)
         np.add(samples.real, samples.imag, out=ring[..., :half])
         np.subtract(samples.real, samples.imag, out=ring[..., half:])
-        return fft_for(ring).rfft(ring)[..., :half] * beside(self._harmonic_scale, ring)
+        return fft_namespace(ring).rfft(ring)[..., :half] * to_device(self._harmonic_scale, ring)
 
     def harmonics_to_samples(self, harmonics: np.ndarray) -> np.ndarray:
         """Harmonics -> samples, with any leading axes."""
-        half, empty = self.angle_count // 2, numpy_for(harmonics).empty
+        half, empty = self.angle_count // 2, array_namespace(harmonics).empty
         series = empty((*harmonics.shape[:-1], half + 1), np.complex64)
-        np.multiply(harmonics, beside(self._series_scale, series), out=series[..., :half])
+        np.multiply(harmonics, to_device(self._series_scale, series), out=series[..., :half])
         series[..., half] = 0
-        ring, samples = fft_for(series).irfft(series), empty(harmonics.shape, np.complex64)
+        ring, samples = fft_namespace(series).irfft(series), empty(harmonics.shape, np.complex64)
         np.add(ring[..., :half], ring[..., half:], out=samples.real)
         np.subtract(ring[..., :half], ring[..., half:], out=samples.imag)
         return samples
@@ -132,10 +132,10 @@ class Rings:
 
     def shift_phases(self, shifts_px: np.ndarray) -> np.ndarray:
         """(n, 2) as (x, y) -> factors on samples that move an image's content by that much."""
-        radians = shifts_px.astype(np.float32) @ beside(self._radians_per_px, shifts_px)
+        radians = shifts_px.astype(np.float32) @ to_device(self._radians_per_px, shifts_px)
         return unit_phases(radians).reshape(-1, *self.kx.shape)
 
     def rotation_phases(self, psi_deg: np.ndarray) -> np.ndarray:
         """(n,) -> factors on harmonics that turn a reference by RELION's psi: +x towards -y."""
-        orders = numpy_for(psi_deg).arange(self.angle_count // 2, dtype=np.float32)
+        orders = array_namespace(psi_deg).arange(self.angle_count // 2, dtype=np.float32)
         return unit_phases(np.radians(psi_deg.astype(np.float32))[:, None, None] * orders)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_spem.algorithms.alignment.correlator import Correlator, peak_angles
+from napari_spem.algorithms.alignment.reference_frame import sum_rows, to_image_frame
 from napari_spem.algorithms.alignment.rings import Rings
-from napari_spem.algorithms.alignment.unposing import sum_rows, to_image_frame
-from napari_spem.algorithms.device import beside, device_of, numpy_for, to_host
-from napari_spem.algorithms.parallel import in_batches, parallel_map
+from napari_spem.runtime.device import array_namespace, device_of, to_device, to_host
+from napari_spem.runtime.parallel import in_batches, parallel_map
 
 _CELLS_PER_TASK = 192
 _TERMS_PER_SUM = 512
@@ -53,7 +53,7 @@ class Search:
         """It computes on the device where `references` lie."""
         self._rings, self._shifts_px, self._count = rings, shifts_px, len(references)
         self._batch = device_of(references).batch
-        self._unshift = rings.shift_phases(beside(shifts_px, references))
+        self._unshift = rings.shift_phases(to_device(shifts_px, references))
         shift = self._unshift.conj()
 
         def shifted(samples: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ class Search:
         `harmonics` lie on the search's device, and all else in memory.
         """
         count, shifts = len(harmonics), len(self._shifts_px)
-        prior = beside(reference_prior[..., None], harmonics) + beside(shift_prior, harmonics)
+        prior = to_device(reference_prior[..., None], harmonics) + to_device(shift_prior, harmonics)
         prior = prior.reshape(-1, self._count * shifts).astype(np.float32, copy=False)
         cells, scores = self._best_cells(harmonics, prior, 1 if best_only else kept_cells)
         top = scores.max((1, 2))
@@ -89,7 +89,7 @@ class Search:
         total = weights.sum((1, 2))
         poses = self._best_poses(cells, scores, to_host(top + np.log(total)))
         if best_only:
-            unturn = self._rings.rotation_phases(beside(-poses.psi_deg, harmonics))
+            unturn = self._rings.rotation_phases(to_device(-poses.psi_deg, harmonics))
             shares = np.ones((count, 1), np.float32)
         else:
             weights /= total[:, None, None]
@@ -126,7 +126,7 @@ class Search:
     ) -> np.ndarray:
         """Turn each image back and add it to its cells; then shift each such cell back, once."""
         image, rank = np.nonzero(shares > 1e-3)
-        sums = numpy_for(harmonics).zeros((self._count, *harmonics.shape[1:]), np.complex64)
+        sums = array_namespace(harmonics).zeros((self._count, *harmonics.shape[1:]), np.complex64)
         by_cell = np.argsort(cells[image, rank], kind="stable")
         for terms in in_batches(by_cell, _TERMS_PER_SUM * self._batch):
             turned = harmonics[image[terms]]
@@ -142,7 +142,7 @@ class Search:
 
 def highest(scores: np.ndarray, kept: int) -> np.ndarray:
     """(n, m) -> (n, at most `kept`) indices of the highest. For a few, it beats a partition."""
-    rest, rows, columns = scores.copy(), numpy_for(scores).arange(len(scores)), []
+    rest, rows, columns = scores.copy(), array_namespace(scores).arange(len(scores)), []
     for _ in range(min(kept, scores.shape[1])):
         columns.append(rest.argmax(1))
         rest[rows, columns[-1]] = -np.inf

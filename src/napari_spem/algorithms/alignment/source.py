@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_spem.algorithms.device import CPU, Device, numpy_for
+from napari_spem.runtime.device import CPU, Device, array_namespace
 
 _PIXELS_PER_BLOCK = 2**19
 
 
 def no_ctf(indices: np.ndarray, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
-    return numpy_for(kx).ones((len(indices), *kx.shape), np.float32)
+    return array_namespace(kx).ones((len(indices), *kx.shape), np.float32)
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ParticleSource:
 
     read: Callable[[np.ndarray], np.ndarray]  # indices -> (n, box, box), zero at the edge
     # (indices, 2D kx and ky in cycles per pixel) -> (n, *kx.shape), where kx lies
-    transfer: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    ctf: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     count: int
     box_px: int
     diameter_px: float

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_spem.algorithms.alignment.observations import Frame, Observations
+from napari_spem.algorithms.alignment.observations import Observations, PolarWorkspace
 from napari_spem.algorithms.fourier import gaussian_transfer
 
 _TOO_SMALL, _LARGE = 0.7, 1.25  # times the mean class
@@ -20,15 +20,15 @@ def pairs_to_split(counts: np.ndarray) -> list[tuple[int, int]]:
     ]
 
 
-def upper_half(frame: Frame, unposed: np.ndarray, seen: Observations) -> np.ndarray:
+def upper_half(workspace: PolarWorkspace, aligned: np.ndarray, seen: Observations) -> np.ndarray:
     """(n,) mask of a class's members, along the first principal component of their residuals."""
-    residuals = unposed - seen.weights[:, :, None] * (
-        unposed.sum(0) / (seen.weights.sum(0)[:, None] + 1e-20)
+    residuals = aligned - seen.weights[:, :, None] * (
+        aligned.sum(0) / (seen.weights.sum(0)[:, None] + 1e-20)
     )
-    scale = gaussian_transfer(frame.rings.frequencies, 0.8) * np.sqrt(frame.noise)
+    scale = gaussian_transfer(workspace.rings.frequencies, 0.8) * np.sqrt(workspace.noise)
     residuals *= scale.astype(np.float32)[:, None]
-    images = frame.device.run(frame.rings.harmonics_to_images, residuals)
-    flat = (images * frame.mask).reshape(len(images), -1)
+    images = workspace.device.run(workspace.rings.harmonics_to_images, residuals)
+    flat = (images * workspace.mask).reshape(len(images), -1)
     some = flat[:_MOST_MEMBERS]
     along = flat @ (np.linalg.eigh(some @ some.T)[1][:, -1] @ some)
     return along > np.median(along)

@@ -8,11 +8,11 @@ import numpy as np
 
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.assignment.candidates import Limits
-from napari_spem.algorithms.assignment.matcher import Matcher, Method, Stage, climbs_up_to
+from napari_spem.algorithms.assignment.matcher import Matcher, Method, PoseSearch, levels_up_to
 from napari_spem.algorithms.assignment.sampling import coarse_cycles
 from napari_spem.algorithms.conventions import Poses
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.algorithms.reconstruction.projector import Projector
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 _PARTICLES_PER_PART = 4000
 
@@ -38,7 +38,12 @@ class Assignment:
         return np.isfinite(self.scores)
 
     def update(
-        self, matcher: Matcher, stage: Stage, rows: np.ndarray, limits: Limits, progress: Progress
+        self,
+        matcher: Matcher,
+        stage: PoseSearch,
+        rows: np.ndarray,
+        limits: Limits,
+        progress: Progress,
     ) -> None:
         if len(rows):
             found = matcher.run(stage, rows, limits, progress)
@@ -78,12 +83,12 @@ class Assigner:
             state.update(matcher, stage, rows, self.limits, share)
             yield Iteration(state, self.reference, note=f"{done + len(rows):,} of {count:,}")
 
-    def _stage(self, matcher: Matcher, projector: Projector) -> Stage:
+    def _stage(self, matcher: Matcher, projector: Projector) -> PoseSearch:
         # There is no second chance here, so the grid is finer than in refinement.
         cycles = round(1.2 * coarse_cycles(self.group))
         guess = matcher.locating(projector, self.method) if self.limits.angle_deg is None else None
         coarse = matcher.coarse(projector, cycles, self.method, guess)
         if self.method != "continuous":
             return matcher.finer_grids(projector, coarse, cycles, self.method, self.step_deg)
-        climbs = climbs_up_to(matcher.sampling(cycles).radius, self.radius)
-        return matcher.climbing(projector, coarse, climbs)
+        levels = levels_up_to(matcher.sampling(cycles).radius, self.radius)
+        return matcher.with_gauss_newton(projector, coarse, levels)

@@ -9,9 +9,9 @@ from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.assignment.candidates import Candidates, Limits
 from napari_spem.algorithms.conventions import Poses
 from napari_spem.algorithms.fourier import unit_phases
-from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.projector import Projector
+from napari_spem.runtime.parallel import parallel_map
 
 _NOISE_SAMPLE = 600
 _SAMPLES_PER_BATCH = 48_000  # their slopes stay in the cache
@@ -20,7 +20,7 @@ _LONGEST_STEP = 0.35  # in periods of the highest frequency, at the particle's e
 
 
 @dataclass(frozen=True)
-class Climb:
+class GaussNewtonLevel:
     """Steps at one resolution, after which only the best poses go on."""
 
     radius: float  # cycles per box
@@ -31,36 +31,36 @@ class Climb:
 @dataclass(frozen=True)
 class _Whitened:
     values: np.ndarray  # (n, samples)
-    transfer: np.ndarray
+    ctf: np.ndarray
 
 
 class ContinuousSearch:
     """Maximises the correlation over three angles and two shifts, with noise whitened."""
 
     def __init__(self, source: ParticleSource) -> None:
-        self._source, self._disc = source, Disc(source.box_px)
+        self._source, self._disc = source, FourierSamples(source.box_px)
         sample = source.sample(_NOISE_SAMPLE)
         powers = parallel_map(lambda it: (abs(self._read(it)) ** 2).sum(0), source.blocks(sample))
         noise = self._disc.shell_means(np.sum(list(powers), 0) / len(sample))
         self._whitening = np.sqrt(2 / np.maximum(noise, 1e-3 * noise.max())).astype(np.float32)
         self._whitening[0] = 0  # the mean says nothing of the pose
 
-    def climb(
+    def optimise(
         self,
         projector: Projector,
         indices: np.ndarray,
         poses: Poses,
-        climbs: list[Climb],
+        levels: list[GaussNewtonLevel],
         limits: Limits,
     ) -> Candidates:
         """From each of the (n, starts) poses of those particles."""
         disc = self._disc
-        count = disc.count_below(max(climb.radius for climb in climbs))
+        count = disc.count_below(max(level.radius for level in levels))
         whitening = self._whitening[disc.shells[:count]]
-        transfer = self._source.transfer(indices, *disc.frequencies[..., :count])[:, 0]
-        block = _Whitened(self._read(indices)[:, :count] * whitening, transfer * whitening)
-        for climb in climbs:
-            found = self._climb(projector, block, poses, climb, limits).best(climb.kept)
+        ctf = self._source.ctf(indices, *disc.frequencies[..., :count])[:, 0]
+        block = _Whitened(self._read(indices)[:, :count] * whitening, ctf * whitening)
+        for level in levels:
+            found = self._optimise_level(projector, block, poses, level, limits).best(level.kept)
             poses = found.poses
         return found
 
@@ -71,16 +71,21 @@ class ContinuousSearch:
         parts = values.view(np.float32)
         return values / np.sqrt(np.einsum("ns,ns->n", parts, parts) / values.shape[1])[:, None]
 
-    def _climb(
-        self, projector: Projector, block: _Whitened, start: Poses, climb: Climb, limits: Limits
+    def _optimise_level(
+        self,
+        projector: Projector,
+        block: _Whitened,
+        start: Poses,
+        level: GaussNewtonLevel,
+        limits: Limits,
     ) -> Candidates:
         best = Poses(start.matrices.astype(np.float32), start.origins_px.astype(np.float32))
-        scores, steps = self._evaluate(projector, block, best, climb.radius)
-        for _ in range(climb.steps):
+        scores, steps = self._evaluate(projector, block, best, level.radius)
+        for _ in range(level.steps):
             turns = Rotation.from_rotvec(steps[..., :3].reshape(-1, 3)).as_matrix()
             turns = turns.astype(np.float32).reshape(best.matrices.shape)
             trial = Poses(best.matrices @ turns.swapaxes(2, 3), best.origins_px + steps[..., 3:])
-            tried, further = self._evaluate(projector, block, trial, climb.radius)
+            tried, further = self._evaluate(projector, block, trial, level.radius)
             allowed = limits.allow_origins(trial.origins_px) & limits.allow_matrices(trial.matrices)
             better = allowed & (tried > scores)
             best[better], scores[better] = trial[better], tried[better]
@@ -100,7 +105,7 @@ class ContinuousSearch:
         for start in range(0, len(rows), size):
             batch = slice(start, start + size)
             own, part = (rows[batch], slice(len(k))), terms[: len(rows[batch])]
-            projector.sections_with_slopes(matrices[batch], k, block.transfer[own], part)
+            projector.sections_with_slopes(matrices[batch], k, block.ctf[own], part)
             np.multiply(block.values[own], unit_phases(origins[batch] @ ramps), out=part[:, 6])
             real = part.view(np.float32)
             normal[batch] = real[:, :6] @ real.swapaxes(1, 2)

@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 
 from napari_spem.algorithms.alignment.correlator import Correlator, peak_angles
-from napari_spem.algorithms.alignment.observations import Frame, Observations
+from napari_spem.algorithms.alignment.observations import Observations, PolarWorkspace
 from napari_spem.algorithms.alignment.search import highest
 from napari_spem.algorithms.assignment.candidates import Candidates
 from napari_spem.algorithms.assignment.directions import with_psi
 from napari_spem.algorithms.assignment.spaces import ProjectionSpace
 from napari_spem.algorithms.conventions import Poses
-from napari_spem.algorithms.device import Device, beside, numpy_for
-from napari_spem.algorithms.parallel import in_batches
+from napari_spem.runtime.device import Device, array_namespace, to_device
+from napari_spem.runtime.parallel import in_batches
 
 _SAMPLES_PER_BATCH = 2**19  # of shifted images, which then stay in the cache
 _COPIES_PER_BATCH = 128
@@ -20,11 +20,11 @@ _SURVIVORS = (0.5, 0.15)  # of the poses, after each level of a coarse-to-fine s
 
 
 def shifted_copies(
-    frame: Frame, samples: np.ndarray, centres_px: np.ndarray, shifts_px: np.ndarray
+    workspace: PolarWorkspace, samples: np.ndarray, centres_px: np.ndarray, shifts_px: np.ndarray
 ) -> np.ndarray:
     """Samples (n, shifts, ...), centred for (n, 2) origins plus (shifts, 2), in source pixels."""
     own, shared = (
-        frame.rings.shift_phases(beside(px / frame.scale, samples))
+        workspace.rings.shift_phases(to_device(px / workspace.scale, samples))
         for px in (centres_px, shifts_px)
     )
     return (samples * own)[:, None] * shared
@@ -42,9 +42,9 @@ class ViewLibrary:
     """
 
     def __init__(self, space: ProjectionSpace, views_deg: np.ndarray, device: Device) -> None:
-        self._frame, self._views_deg, self._device = space.frame, views_deg, device
+        self._frame, self._views_deg, self._device = space.workspace, views_deg, device
         samples = space.sections(with_psi(views_deg, np.zeros(len(views_deg))))
-        self._power, rings = space.ring_power(samples), space.frame.rings
+        self._power, rings = space.ring_power(samples), space.workspace.rings
         self._correlator = device.run(
             lambda samples: Correlator(rings, rings.samples_to_harmonics(samples)), samples
         )
@@ -82,7 +82,10 @@ class ViewLibrary:
         peaks = self._correlator.peaks(harmonics.reshape(-1, *samples.shape[1:]))
         peaks = peaks.reshape(*copies.shape[:2], -1)
         scores = peaks.max(1) / view_lengths
-        views, images = highest(scores, kept), numpy_for(samples).arange(len(samples))[:, None]
+        views, images = (
+            highest(scores, kept),
+            array_namespace(samples).arange(len(samples))[:, None],
+        )
         shifts = np.take_along_axis(peaks, views[:, None], 2).argmax(1)
         chosen = harmonics[images, shifts].reshape(-1, *samples.shape[1:])
         curves = self._correlator.curves(chosen, views.reshape(-1, 1))[:, 0]
@@ -112,7 +115,7 @@ class PoseLibrary:
         # Several particles at a time, or each would fetch the whole library from memory.
         for rows in in_batches(np.arange(len(centres_px)), -(-_COPIES_PER_BATCH // len(shifts_px))):
             own = seen[rows]
-            copies = shifted_copies(self._space.frame, own.samples, centres_px[rows], shifts_px)
+            copies = shifted_copies(self._space.workspace, own.samples, centres_px[rows], shifts_px)
             features = self._space.of_images(copies.reshape(-1, *copies.shape[2:]))
             first = features[:, : self._features[0].shape[1]] @ self._features[0].T
             each = np.split(features, len(rows)), np.split(first, len(rows)), own.weights

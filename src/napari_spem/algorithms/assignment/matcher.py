@@ -10,22 +10,22 @@ from scipy.special import softmax
 from napari_spem.algorithms.alignment.search import shift_grid
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.assignment.candidates import Candidates, Limits
-from napari_spem.algorithms.assignment.continuous import Climb, ContinuousSearch
+from napari_spem.algorithms.assignment.continuous import ContinuousSearch, GaussNewtonLevel
 from napari_spem.algorithms.assignment.directions import turn_grid
 from napari_spem.algorithms.assignment.exhaustive import PoseLibrary, ViewLibrary
 from napari_spem.algorithms.assignment.nearby import search_nearby
 from napari_spem.algorithms.assignment.sampling import Sampling
 from napari_spem.algorithms.assignment.spaces import ProjectionSpace, RadonSpace, WaveletSpace
 from napari_spem.algorithms.conventions import Poses
-from napari_spem.algorithms.device import CPU
-from napari_spem.algorithms.once import Once
-from napari_spem.algorithms.parallel import in_tasks, parallel_map
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.reconstruction.projector import Projector
+from napari_spem.runtime.cache import SharedCache
+from napari_spem.runtime.device import CPU
+from napari_spem.runtime.parallel import in_tasks, parallel_map
+from napari_spem.runtime.progress import Progress, silent
 
 Method = Literal["projection", "radon", "wavelet", "continuous"]
 # (indices, their limits) -> their poses, the best first
-Stage = Callable[[np.ndarray, Limits], Candidates]
+PoseSearch = Callable[[np.ndarray, Limits], Candidates]
 _SPACES = {"radon": RadonSpace, "wavelet": WaveletSpace}
 _LOCATING_CYCLES = 6
 _USUAL_SHIFT = 0.09  # of the diameter
@@ -47,7 +47,7 @@ class Matcher:
     """What stays the same as the map changes: the particles' noise at each scale."""
 
     def __init__(self, source: ParticleSource, group: np.ndarray) -> None:
-        self._device, self._group, self._once = source.device, group, Once()
+        self._device, self._group, self._once = source.device, group, SharedCache()
         # Only the search of every view repays the way to a GPU and back.
         self.source = replace(source, device=CPU)
 
@@ -60,11 +60,11 @@ class Matcher:
         cycles: float,
         method: Method = "projection",
         guess: Guess | None = None,
-    ) -> Stage:
+    ) -> PoseSearch:
         """Every pose within the limits, on the grid that suits `cycles` across the particle."""
         sampling = self.sampling(cycles)
-        space = _SPACES.get(method, ProjectionSpace)(sampling.frame, projector)
-        once = Once()  # a search near given angles needs no library
+        space = _SPACES.get(method, ProjectionSpace)(sampling.workspace, projector)
+        once = SharedCache()  # a search near given angles needs no library
 
         def library() -> PoseLibrary | ViewLibrary:
             if method in _SPACES:
@@ -72,7 +72,7 @@ class Matcher:
             return ViewLibrary(space, sampling.views_deg, self._device)
 
         def search(indices: np.ndarray, limits: Limits) -> Candidates:
-            seen, present = sampling.frame.observe(indices), limits.centres
+            seen, present = sampling.workspace.observe(indices), limits.centres
             centres, shifts = present.origins_px, sampling.shifts_px(limits.shift_px)
             if limits.angle_deg is not None:
                 turns = turn_grid(limits.angle_deg, sampling.step_deg)
@@ -102,15 +102,20 @@ class Matcher:
         return Guess(origins_px, usual_px)
 
     def finer_grids(
-        self, projector: Projector, coarse: Stage, cycles: float, method: Method, step_deg: float
-    ) -> Stage:
+        self,
+        projector: Projector,
+        coarse: PoseSearch,
+        cycles: float,
+        method: Method,
+        step_deg: float,
+    ) -> PoseSearch:
         """After `coarse`, grids that halve until they are as fine as `step_deg`."""
         first, fine = self.sampling(cycles), self.sampling(2 * cycles)
-        space = _SPACES.get(method, ProjectionSpace)(fine.frame, projector)
+        space = _SPACES.get(method, ProjectionSpace)(fine.workspace, projector)
         halvings = max(1, int(np.ceil(np.log2(first.step_deg / step_deg))))
 
         def search(indices: np.ndarray, limits: Limits) -> Candidates:
-            found, seen = coarse(indices, limits).best(3), fine.frame.observe(indices)
+            found, seen = coarse(indices, limits).best(3), fine.workspace.observe(indices)
             for share in 0.5 ** np.arange(1, halvings + 1):
                 angle, shift = share * first.step_deg, share * first.step_px
                 turns, shifts = turn_grid(_CUBE * angle, angle), shift_grid(_CUBE * shift, shift)
@@ -119,20 +124,22 @@ class Matcher:
 
         return search
 
-    def climbing(self, projector: Projector, starts: Stage, climbs: list[Climb]) -> Stage:
+    def with_gauss_newton(
+        self, projector: Projector, starts: PoseSearch, levels: list[GaussNewtonLevel]
+    ) -> PoseSearch:
         """From each of the poses of `starts`."""
         search = self._once.get("continuous", lambda: ContinuousSearch(self.source))
-        return lambda indices, limits: search.climb(
-            projector, indices, starts(indices, limits).poses, climbs, limits
+        return lambda indices, limits: search.optimise(
+            projector, indices, starts(indices, limits).poses, levels, limits
         )
 
     def run(
-        self, stage: Stage, indices: np.ndarray, limits: Limits, progress: Progress = silent
+        self, stage: PoseSearch, indices: np.ndarray, limits: Limits, progress: Progress = silent
     ) -> Candidates:
         """The best pose of each of those particles. `limits` are those of all the particles."""
         size = min(_PARTICLES_PER_TASK, len(self.source.blocks(indices)[0]))
         tasks = in_tasks(indices, size * self._device.batch)
-        each = self._device.spread if len(indices) >= _WORTH_SENDING else parallel_map
+        each = self._device.distributed_map if len(indices) >= _WORTH_SENDING else parallel_map
         best: list[Candidates] = []
         for found in each(lambda task: stage(task, limits[task]), tasks):
             progress(len(best), len(tasks))
@@ -142,10 +149,10 @@ class Matcher:
         return Candidates(Poses(matrices, origins_px), np.concatenate([it.scores for it in best]))
 
 
-def climbs_up_to(first: float, last: float) -> list[Climb]:
+def levels_up_to(first: float, last: float) -> list[GaussNewtonLevel]:
     """From many rough starts found at `first` cycles per box to one pose at `last`."""
     return [
-        Climb(min(1.2 * first, last), 1, 4),
-        Climb(min(2 * first, last), 2, 1),
-        Climb(last, 3, 1),
+        GaussNewtonLevel(min(1.2 * first, last), 1, 4),
+        GaussNewtonLevel(min(2 * first, last), 2, 1),
+        GaussNewtonLevel(last, 3, 1),
     ]

@@ -7,7 +7,7 @@ from napari_spem.algorithms.assignment.candidates import Candidates, Limits
 from napari_spem.algorithms.assignment.exhaustive import lengths, shifted_copies
 from napari_spem.algorithms.assignment.spaces import ProjectionSpace
 from napari_spem.algorithms.conventions import Poses
-from napari_spem.algorithms.parallel import in_batches
+from napari_spem.runtime.parallel import in_batches
 
 _POSES_PER_BATCH = 200
 
@@ -30,7 +30,7 @@ def search_nearby(
         own, bounds, each = seen[rows[batch]], limits[rows[batch]], np.arange(len(batch))
         turned = turns @ flat.matrices[batch, None]
         moved = flat.origins_px[batch, None] + shifts_px
-        copies = shifted_copies(space.frame, own.samples, flat.origins_px[batch], shifts_px)
+        copies = shifted_copies(space.workspace, own.samples, flat.origins_px[batch], shifts_px)
         images = space.of_images(copies.reshape(-1, *copies.shape[2:]))
         images = images.reshape(len(batch), len(shifts_px), -1)
         features, power = (

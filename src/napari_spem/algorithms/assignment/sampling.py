@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_spem.algorithms.alignment.observations import WORKING_DIAMETER_PX, Frame
+from napari_spem.algorithms.alignment.observations import WORKING_DIAMETER_PX, PolarWorkspace
 from napari_spem.algorithms.alignment.search import shift_grid
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.assignment.directions import Directions
@@ -19,7 +19,7 @@ class Sampling:
     def __init__(self, source: ParticleSource, cycles: float, group: np.ndarray) -> None:
         working_px = min(source.diameter_px, WORKING_DIAMETER_PX)
         self.cycles = min(cycles, working_px / 2)
-        self.frame = Frame(source, 0.5, shrink=working_px / (2 * self.cycles))
+        self.workspace = PolarWorkspace(source, 0.5, shrink=working_px / (2 * self.cycles))
         self.radius = self.cycles * source.box_px / source.diameter_px  # cycles per box
         self.step_deg = _STEP_DEG_CYCLES / self.cycles
         self.step_px = source.diameter_px / self.cycles / _SHIFTS_PER_PERIOD

@@ -6,7 +6,7 @@ Each turns both into real feature vectors whose dot product is the images' inner
 import numpy as np
 import pywt
 
-from napari_spem.algorithms.alignment.observations import Frame
+from napari_spem.algorithms.alignment.observations import PolarWorkspace
 from napari_spem.algorithms.assignment.directions import Directions
 from napari_spem.algorithms.reconstruction.projector import Projector
 
@@ -14,9 +14,11 @@ from napari_spem.algorithms.reconstruction.projector import Projector
 class ProjectionSpace:
     """The projections themselves, as Fourier samples on the frame's rings."""
 
-    def __init__(self, frame: Frame, projector: Projector) -> None:
-        self.frame, self._projector, rings = frame, projector, frame.rings
-        self._cycles = frame.source.box_px / frame.scale  # per box, of one per working pixel
+    def __init__(self, workspace: PolarWorkspace, projector: Projector) -> None:
+        self.workspace, self._projector, rings = workspace, projector, workspace.rings
+        self._cycles = (
+            workspace.source.box_px / workspace.scale
+        )  # per box, of one per working pixel
         self._k = np.stack([rings.kx.ravel(), rings.ky.ravel()], 1) * self._cycles
         self._weights = np.sqrt(2 * rings.sample_area)
         # (end of a level's features, the rings that it holds), from coarse to fine
@@ -24,7 +26,9 @@ class ProjectionSpace:
 
     def sections(self, matrices: np.ndarray) -> np.ndarray:
         """(n, 3, 3) -> samples on the rings."""
-        return self._projector.sections(matrices, self._k).reshape(-1, *self.frame.rings.kx.shape)
+        return self._projector.sections(matrices, self._k).reshape(
+            -1, *self.workspace.rings.kx.shape
+        )
 
     def ring_power(self, samples: np.ndarray) -> np.ndarray:
         """(n, rings), summing to each image's squared length."""
@@ -48,9 +52,9 @@ class RadonSpace(ProjectionSpace):
     so no projection is ever made (Radermacher 1994). Both sides carry the root of the ramp filter.
     """
 
-    def __init__(self, frame: Frame, projector: Projector) -> None:
-        super().__init__(frame, projector)
-        rings, count = frame.rings, len(frame.rings.frequencies)
+    def __init__(self, workspace: PolarWorkspace, projector: Projector) -> None:
+        super().__init__(workspace, projector)
+        rings, count = workspace.rings, len(workspace.rings.frequencies)
         positions_px = (np.arange(2 * count) - count) * rings.box_px / (2 * count)
         waves = np.exp(2j * np.pi * np.outer(positions_px, rings.frequencies))
         waves = (waves * self._weights[:, 0] / count**0.5).astype(np.complex64)
@@ -77,11 +81,11 @@ class WaveletSpace(ProjectionSpace):
 
     _WAVELET, _DEPTH = "db4", 2
 
-    def __init__(self, frame: Frame, projector: Projector) -> None:
-        super().__init__(frame, projector)
-        self._padding = -frame.box_px % 2**self._DEPTH
-        side, shrinks = frame.box_px + self._padding, 2 ** np.arange(self._DEPTH, -1, -1)
-        within = np.searchsorted(frame.rings.frequencies, 0.5 / shrinks)
+    def __init__(self, workspace: PolarWorkspace, projector: Projector) -> None:
+        super().__init__(workspace, projector)
+        self._padding = -workspace.box_px % 2**self._DEPTH
+        side, shrinks = workspace.box_px + self._padding, 2 ** np.arange(self._DEPTH, -1, -1)
+        within = np.searchsorted(workspace.rings.frequencies, 0.5 / shrinks)
         # On images this small, a level is quicker as two matrix products.
         self._matrices = [
             np.hstack(pywt.dwt(np.eye(size, dtype="f4"), self._WAVELET, "periodization"))
@@ -90,11 +94,11 @@ class WaveletSpace(ProjectionSpace):
         self.levels = list(zip(((side // shrinks) ** 2).tolist(), within.tolist(), strict=True))
 
     def of_images(self, samples: np.ndarray) -> np.ndarray:
-        return self._decompose(self.frame.rings.samples_to_images(samples))
+        return self._decompose(self.workspace.rings.samples_to_images(samples))
 
     def of_poses(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         zoom, origins = self._cycles / self._projector.grid.box_px, np.zeros((len(matrices), 2))
-        images = self._projector.project(matrices, origins, self.frame.box_px, zoom)
+        images = self._projector.project(matrices, origins, self.workspace.box_px, zoom)
         features = self._decompose(images / np.float32(zoom**2))
         return features, self.ring_power(self.sections(matrices))
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_spem.algorithms.parallel import parallel_map
+from napari_spem.runtime.parallel import parallel_map
 
 _MOST_ROUNDS = 100
 _DRAWS = 6

@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_spem.algorithms.clustering.cmeans import squared_distances
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.runtime.progress import Progress, silent
 
 _SETTLED = 1e-4
 

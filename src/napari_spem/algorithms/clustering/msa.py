@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from napari_spem.algorithms.alignment.observations import Frame
+from napari_spem.algorithms.alignment.observations import PolarWorkspace
 from napari_spem.algorithms.fourier import fourier_resize
-from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, silent
 
 MAX_FREQUENCY = 0.25  # cycles per working pixel; finer detail is nearly all noise in one image
 
@@ -22,25 +22,27 @@ class Components:
 
 
 def analyse(
-    frame: Frame,
+    workspace: PolarWorkspace,
     psi_deg: np.ndarray,
     origin_px: np.ndarray,
     count: int,
     progress: Progress = silent,
 ) -> Components:
     """Align the particles at half the frame's size, whitened, and find `count` components."""
-    side, whiten = frame.box_px // 4 * 2, np.sqrt(frame.noise)[:, None]
+    side, whiten = workspace.box_px // 4 * 2, np.sqrt(workspace.noise)[:, None]
 
     def align(indices: np.ndarray) -> np.ndarray:
-        unposed = frame.unpose(frame.observe(indices), psi_deg[indices], origin_px[indices])
-        return fourier_resize(frame.rings.harmonics_to_images(unposed * whiten), side)
+        aligned = workspace.align_to_reference(
+            workspace.observe(indices), psi_deg[indices], origin_px[indices]
+        )
+        return fourier_resize(workspace.rings.harmonics_to_images(aligned * whiten), side)
 
-    images = np.empty((frame.source.count, side, side), np.float32)
-    blocks = frame.source.blocks(np.arange(len(images)))
+    images = np.empty((workspace.source.count, side, side), np.float32)
+    blocks = workspace.source.blocks(np.arange(len(images)))
     for indices, aligned in zip(blocks, parallel_map(align, blocks), strict=True):
         progress(indices[0], len(images))
         images[indices] = aligned
-    return principal_components(images, fourier_resize(frame.mask[None], side)[0] > 0.5, count)
+    return principal_components(images, fourier_resize(workspace.mask[None], side)[0] > 0.5, count)
 
 
 def principal_components(images: np.ndarray, within: np.ndarray, count: int) -> Components:

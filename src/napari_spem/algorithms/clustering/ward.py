@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from scipy.cluster import hierarchy
 
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.runtime.progress import Progress, silent
 
 
 def ward_linkage(points: np.ndarray, sizes: np.ndarray, progress: Progress = silent) -> np.ndarray:

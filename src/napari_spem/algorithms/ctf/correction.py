@@ -7,7 +7,7 @@ from scipy import fft
 
 from napari_spem.algorithms.ctf.model import Ctf, Value
 from napari_spem.algorithms.fourier import frequency_grid
-from napari_spem.algorithms.parallel import parallel_each, thread_count
+from napari_spem.runtime.parallel import parallel_each, thread_count
 
 Correction = Literal["phase-flip", "wiener"]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_spem.algorithms.device import numpy_for
+from napari_spem.runtime.device import array_namespace
 
 # A number, or an array that broadcasts against the frequencies, such as (n, 1, 1) for n images.
 Value = float | np.ndarray
@@ -40,7 +40,7 @@ class Ctf:
         half = np.pi * wavelength * (self.defocus_u - self.defocus_v) / 2
         twice = 2 * np.radians(self.angle_deg)
         xx, yy, xy, quartic, offset = (
-            numpy_for(kx).asarray(value, np.float32)
+            array_namespace(kx).asarray(value, np.float32)
             for value in (
                 mean + half * np.cos(twice),
                 mean - half * np.cos(twice),
@@ -56,6 +56,6 @@ class Ctf:
         """Positive at low frequencies, so that protein keeps its sign."""
         values = np.sin(self.phase(kx, ky))
         if np.any(self.b_factor):
-            decay = numpy_for(kx).asarray(self.b_factor / -4, np.float32)
+            decay = array_namespace(kx).asarray(self.b_factor / -4, np.float32)
             values = values * np.exp(decay * (kx**2 + ky**2))
         return values

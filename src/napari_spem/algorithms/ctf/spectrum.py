@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from napari_spem.algorithms.parallel import parallel_each, thread_count
 from napari_spem.algorithms.resampling import about_median, bin_mean, usual_range
+from napari_spem.runtime.parallel import parallel_each, thread_count
 
 FINEST_RESOLUTION = 2.4  # Å; what lies beyond is dropped, which makes fine pixels cheap
 _COHERENT_WIDTH = 900.0  # Å; resolves the rings of 5 µm out to 3 Å

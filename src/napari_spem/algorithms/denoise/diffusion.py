@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from napari_spem.algorithms.parallel import parallel_each
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.runtime.parallel import parallel_each
+from napari_spem.runtime.progress import Progress, silent
 
 TIME_STEP = 0.2  # the explicit four-neighbour scheme is stable up to 0.25
 _STRIP_ROWS = 256

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import fft
 
 from napari_spem.algorithms.fourier import cosine_axis
-from napari_spem.algorithms.parallel import parallel_each, thread_count
 from napari_spem.algorithms.resampling import UsualRange, about_median
+from napari_spem.runtime.parallel import parallel_each, thread_count
 
 _EDGE_WIDTH = 0.4  # of a pass band's raised-cosine edge, as a share of its frequency
 _STRIP_ROWS = 64

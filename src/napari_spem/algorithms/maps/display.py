@@ -6,7 +6,7 @@ from skimage.measure import marching_cubes
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.conventions import Poses
 from napari_spem.algorithms.fourier import gaussian_transfer, radius_grid
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.sections import Sections
 from napari_spem.algorithms.statistics import otsu_threshold, subsample
@@ -46,8 +46,8 @@ def matched_pairs(
 ) -> np.ndarray:
     """(2, n, size, size): those particles, centred and smoothed, and the map's projections."""
     size = min(source.box_px // 2 * 2, _PAIR_PX)
-    disc, small = Disc(source.box_px, size / 2), Disc(size)
+    disc, small = FourierSamples(source.box_px, size / 2), FourierSamples(size)
     block, centred = Sections(source, poses, disc).read(rows), np.zeros((len(rows), 2))
-    smooth = gaussian_transfer(disc.radii / size, size / 40) * np.sign(block.transfer)
+    smooth = gaussian_transfer(disc.radii / size, size / 40) * np.sign(block.ctf)
     projections = Projector.of(volume).project(block.matrices, centred, size, size / len(volume))
     return np.stack([small.samples_to_images(block.values * smooth, centred), projections])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from napari_spem.algorithms.parallel import thread_count
+from napari_spem.runtime.parallel import thread_count
 
 
 class Shells:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import ndimage
 
 from napari_spem.algorithms.fourier import blur
-from napari_spem.algorithms.parallel import in_batches, parallel_map
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.contours import best_closed_paths, path_points, sample_rays
 from napari_spem.algorithms.picking.factorisation import Divergence, factorise_scale_space
@@ -15,8 +14,9 @@ from napari_spem.algorithms.picking.outline import HOLLOW_RADII, outline_particl
 from napari_spem.algorithms.picking.peaks import local_maxima, thin
 from napari_spem.algorithms.picking.scale_space import ScaleSpace, build_scale_space
 from napari_spem.algorithms.picking.working_image import WorkingImage
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.algorithms.statistics import otsu_threshold, subsample
+from napari_spem.runtime.parallel import in_batches, parallel_map
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 WORKING_DIAMETER_PX = 40
 THRESHOLD = 0.86

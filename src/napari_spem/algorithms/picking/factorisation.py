@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from napari_spem.algorithms.parallel import parallel_map
 from napari_spem.algorithms.picking.scale_space import ScaleSpace
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, silent
 
 Divergence = Literal["frobenius", "kullback-leibler", "itakura-saito"]
 

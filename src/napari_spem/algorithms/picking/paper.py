@@ -15,8 +15,8 @@ from napari_spem.algorithms.picking.ellipses import fit_ellipses_robustly
 from napari_spem.algorithms.picking.factorisation import Divergence, factorise_scale_space
 from napari_spem.algorithms.picking.scale_space import build_scale_space
 from napari_spem.algorithms.picking.working_image import WorkingImage
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.algorithms.statistics import otsu_threshold, subsample
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 THRESHOLD = 0.67
 _SCALES = 16

@@ -7,10 +7,10 @@ from scipy import ndimage
 
 from napari_spem.algorithms.denoise.diffusion import perona_malik
 from napari_spem.algorithms.fourier import blur
-from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.resampling import resize
 from napari_spem.algorithms.statistics import subsample
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, silent
 
 _EDGE_CONTRAST = 0.05  # the paper's K, for an image that spans 0 to 1
 _SIGMAS_PX = (1.0, 1.6, 2.56, 4.1)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import ndimage, special
 
 from napari_spem.algorithms.fourier import radius_grid
-from napari_spem.algorithms.progress import Progress, part_of
 from napari_spem.algorithms.reconstruction.backprojector import BackProjector, Terms
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.sections import Block, Sections
+from napari_spem.runtime.progress import Progress, part_of
 
 _BLOB_RADIUS_PX, _BLOB_ORDER, _BLOB_TAPER = 2, 2, 10.4
 
@@ -58,7 +58,7 @@ class Algebraic:
 
 
 def _residuals(projector: Projector, k: np.ndarray, block: Block) -> Terms:
-    predicted = block.transfer * projector.sections(block.matrices, k)
+    predicted = block.ctf * projector.sections(block.matrices, k)
     return replace(block, values=block.values - predicted).least_squares()
 
 

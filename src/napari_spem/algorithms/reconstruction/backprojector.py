@@ -7,10 +7,10 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from napari_spem.algorithms.parallel import parallel_each, thread_count
 from napari_spem.algorithms.reconstruction import kernels
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.grid import Grid
+from napari_spem.runtime.parallel import parallel_each, thread_count
 
 _BAND_CELLS = 8  # over twice a cell's diagonal, so bands that are not neighbours share no cell
 _BLOCKS_PER_BATCH = 8
@@ -29,7 +29,7 @@ class Terms:
 class BackProjector:
     """Sums samples of `disc` for a cube that just holds that disc, and is as wide in Å."""
 
-    def __init__(self, disc: Disc) -> None:
+    def __init__(self, disc: FourierSamples) -> None:
         self.disc = disc
         self.grid = Grid(min(disc.box_px, 2 * int(np.ceil(disc.radius))))
         self._cells = np.zeros((*self.grid.shape, 3), np.float32)

@@ -6,21 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from napari_spem.algorithms.progress import Progress, part_of
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.sections import Block, Sections
+from napari_spem.runtime.progress import Progress, part_of
 
 # (sections, the indices to use, (g, 3, 3) point group, progress) -> (box, box, box)
 Method = Callable[[Sections, np.ndarray, np.ndarray, Progress], np.ndarray]
 
 
 def flip_phases(block: Block) -> Block:
-    signs = np.copysign(np.float32(1), block.transfer)
+    signs = np.copysign(np.float32(1), block.ctf)
     return ignore_ctf(replace(block, values=block.values * signs))
 
 
 def ignore_ctf(block: Block) -> Block:
-    return replace(block, transfer=np.ones_like(block.transfer))
+    return replace(block, ctf=np.ones_like(block.ctf))
 
 
 @dataclass(frozen=True)
@@ -46,5 +46,5 @@ class DataRefinement:
 
     def _refine(self, projector: Projector, k: np.ndarray, block: Block) -> Block:
         ideal, flipped = projector.sections(block.matrices, k), flip_phases(block)
-        misfit = flipped.values - np.abs(block.transfer) * ideal
+        misfit = flipped.values - np.abs(block.ctf) * ideal
         return replace(flipped, values=ideal + np.float32(self.relaxation) * misfit)

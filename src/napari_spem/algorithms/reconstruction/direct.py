@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_spem.algorithms.progress import Progress, part_of
 from napari_spem.algorithms.reconstruction.backprojector import BackProjector, Terms
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.sections import Block, Sections
+from napari_spem.runtime.progress import Progress, part_of
 
 # Cells below this share of their shell's mean weight are damped, so that they add little noise.
 _DAMPING = np.float32(0.2)

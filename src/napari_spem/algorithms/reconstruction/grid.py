@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from napari_spem.algorithms.fourier import centred_axis
-from napari_spem.algorithms.parallel import thread_count
+from napari_spem.runtime.parallel import thread_count
 
 _LARGEST_DOUBLED_PX = 160  # larger boxes are oversampled by half, to spare memory
 

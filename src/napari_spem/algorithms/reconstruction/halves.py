@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.algorithms.reconstruction.data_refinement import Method
 from napari_spem.algorithms.reconstruction.direct import fourier_inversion, invert, sum_sections
 from napari_spem.algorithms.reconstruction.grid import Grid
 from napari_spem.algorithms.reconstruction.sections import Sections
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 # Two grids of sums, a third for symmetry, and a spectrum with its transform's scratch.
 _BYTES_PER_CELL = 3 * 12 + 2 * 8

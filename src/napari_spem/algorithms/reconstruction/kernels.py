@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from napari_spem.algorithms.reconstruction.lanes import add_scaled, mix_four
+from napari_spem.algorithms.reconstruction.simd import add_scaled, mix_four
 
 _kernel: Any = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 _inlined: Any = njit(inline="always", fastmath=True)

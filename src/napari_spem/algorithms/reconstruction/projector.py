@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_spem.algorithms.reconstruction import kernels
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.grid import Grid
 
 
@@ -34,7 +34,7 @@ class Projector:
         self, matrices: np.ndarray, origins_px: np.ndarray, box_px: int, zoom: float = 1.0
     ) -> np.ndarray:
         """(n, box, box) sums along the beam, with `zoom` pixels to one voxel."""
-        disc = Disc(box_px)
+        disc = FourierSamples(box_px)
         samples = self.sections(matrices, disc.k * (zoom * self.grid.box_px / box_px))
         return disc.samples_to_images(samples, origins_px) * np.float32(zoom**2)
 

@@ -7,36 +7,36 @@ import numpy as np
 
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.conventions import Poses
-from napari_spem.algorithms.parallel import parallel_map
-from napari_spem.algorithms.progress import Progress, silent
 from napari_spem.algorithms.reconstruction.backprojector import Terms
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, silent
 
 
 @dataclass(frozen=True)
 class Block:
-    """`values` is `transfer` times the sections at `matrices`, plus noise."""
+    """`values` is `ctf` times the sections at `matrices`, plus noise."""
 
     matrices: np.ndarray  # (n, 3, 3)
     values: np.ndarray  # (n, samples)
-    transfer: np.ndarray  # (n, samples)
+    ctf: np.ndarray  # (n, samples)
 
     def least_squares(self) -> Terms:
-        return Terms(self.matrices, self.values * self.transfer, self.transfer**2)
+        return Terms(self.matrices, self.values * self.ctf, self.ctf**2)
 
 
 @dataclass(frozen=True)
 class Sections:
     source: ParticleSource
     poses: Poses
-    disc: Disc
+    disc: FourierSamples
     change: Callable[[Block], Block] | None = None  # applied to each block as it is read
 
     def read(self, indices: np.ndarray) -> Block:
         poses = self.poses[indices]
         values = self.disc.images_to_samples(self.source.read(indices), poses.origins_px)
-        transfer = self.source.transfer(indices, *self.disc.frequencies)[:, 0]
-        block = Block(poses.matrices, values, transfer)
+        ctf = self.source.ctf(indices, *self.disc.frequencies)[:, 0]
+        block = Block(poses.matrices, values, ctf)
         return self.change(block) if self.change else block
 
     def terms(

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.projector import Projector
 
 HIGHEST_ORDER = 99
@@ -52,7 +52,7 @@ def symmetry_of(projector: Projector, group: np.ndarray, radius: float) -> float
 
     What every section shares does not count, so a map on other axes scores near 0, however round.
     """
-    rng, k = np.random.default_rng(0), Disc(projector.grid.box_px, radius).k
+    rng, k = np.random.default_rng(0), FourierSamples(projector.grid.box_px, radius).k
     matrices = Rotation.random(_SECTIONS_COMPARED, rng).as_matrix()
     mates = matrices @ group[1 + rng.integers(len(group) - 1, size=len(matrices))]
     first, second = (projector.sections(each, k) for each in (matrices, mates))

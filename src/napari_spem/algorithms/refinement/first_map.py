@@ -13,18 +13,24 @@ import numpy as np
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.assignment.assigner import Assigner, Assignment, Iteration
 from napari_spem.algorithms.assignment.candidates import Candidates, Limits
-from napari_spem.algorithms.assignment.matcher import STARTS, Guess, Matcher, Stage, climbs_up_to
+from napari_spem.algorithms.assignment.matcher import (
+    STARTS,
+    Guess,
+    Matcher,
+    PoseSearch,
+    levels_up_to,
+)
 from napari_spem.algorithms.conventions import Poses, euler_to_matrices, random_angles
 from napari_spem.algorithms.maps.shells import Shells
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.algorithms.reconstruction.backprojector import BackProjector
 from napari_spem.algorithms.reconstruction.direct import invert, sum_sections
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.sections import Sections
 from napari_spem.algorithms.reconstruction.symmetry import angles_between
-from napari_spem.algorithms.refinement.folds import deal, reassign_in_folds
+from napari_spem.algorithms.refinement.folds import random_folds, reassign_in_folds
 from napari_spem.algorithms.refinement.mask import particle_mask
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 SEARCH_CYCLES, FINAL_CYCLES = 7, 11  # across the particle
 _SAMPLE, _FOLDS = 1400, 6
@@ -82,7 +88,7 @@ class FirstMap:
         drawing = state.number < _DRAWS
         radius = self._radius(SEARCH_CYCLES if drawing else FINAL_CYCLES)
         sections = Sections(
-            self._source, state.poses, Disc(self._source.box_px, np.ceil(radius + 2))
+            self._source, state.poses, FourierSamples(self._source.box_px, np.ceil(radius + 2))
         )
         sums = sum_sections(sections, sample, progress)
         shells, mask = Shells(box := sums.grid.box_px), particle_mask(self._source, box)
@@ -102,11 +108,11 @@ class FirstMap:
             )
             state.update(self._matcher, stage, fold, self._limits, share)
 
-        reassign_in_folds(sections, sums, deal(sample, _FOLDS, rng), assign, progress)
+        reassign_in_folds(sections, sums, random_folds(sample, _FOLDS, rng), assign, progress)
         state.number += 1
         return reference(sums)
 
-    def _drawing(self, projector: Projector, poses: Poses, luck: np.ndarray) -> Stage:
+    def _drawing(self, projector: Projector, poses: Poses, luck: np.ndarray) -> PoseSearch:
         def halfway(rows: np.ndarray, limits: Limits) -> np.ndarray:
             return (poses.origins_px[rows] + limits.centres.origins_px) / 2  # keeps the map centred
 
@@ -120,11 +126,11 @@ class FirstMap:
 
         return draw
 
-    def _best(self, projector: Projector, poses: Poses) -> Stage:
+    def _best(self, projector: Projector, poses: Poses) -> PoseSearch:
         cycles, guess = SEARCH_CYCLES + 2, Guess(lambda rows, _: poses.origins_px[rows], 0)
-        climbs = climbs_up_to(self._radius(cycles), self._radius(FINAL_CYCLES))
-        return self._matcher.climbing(
-            projector, self._matcher.coarse(projector, cycles, guess=guess), climbs
+        levels = levels_up_to(self._radius(cycles), self._radius(FINAL_CYCLES))
+        return self._matcher.with_gauss_newton(
+            projector, self._matcher.coarse(projector, cycles, guess=guess), levels
         )
 
     def _end_start(self, state: State, volume: np.ndarray) -> None:

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_spem.algorithms.progress import Progress, part_of
 from napari_spem.algorithms.reconstruction.backprojector import BackProjector, Terms
 from napari_spem.algorithms.reconstruction.sections import Block, Sections
+from napari_spem.runtime.progress import Progress, part_of
 
 
 def reassign_in_folds(
@@ -28,7 +28,7 @@ def reassign_in_folds(
         sums.add(sections.terms(fold))
 
 
-def deal(indices: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+def random_folds(indices: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Random folds, each in the order in which it lies on disk."""
     return [
         np.sort(it) for it in np.array_split(rng.permutation(indices), min(count, len(indices)))

@@ -11,21 +11,21 @@ import numpy as np
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.assignment.assigner import Assignment, Iteration
 from napari_spem.algorithms.assignment.candidates import Candidates, Limits
-from napari_spem.algorithms.assignment.continuous import Climb
-from napari_spem.algorithms.assignment.matcher import Guess, Matcher, Stage, climbs_up_to
+from napari_spem.algorithms.assignment.continuous import GaussNewtonLevel
+from napari_spem.algorithms.assignment.matcher import Guess, Matcher, PoseSearch, levels_up_to
 from napari_spem.algorithms.assignment.sampling import coarse_cycles
 from napari_spem.algorithms.conventions import Poses
 from napari_spem.algorithms.maps.resolution import GOLD_STANDARD
 from napari_spem.algorithms.maps.shells import Shells, crossing
-from napari_spem.algorithms.progress import Progress, part_of, silent
 from napari_spem.algorithms.reconstruction.backprojector import BackProjector
 from napari_spem.algorithms.reconstruction.direct import invert, sum_sections
-from napari_spem.algorithms.reconstruction.disc import Disc
+from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.projector import Projector
 from napari_spem.algorithms.reconstruction.sections import Sections
 from napari_spem.algorithms.reconstruction.symmetry import angles_between
-from napari_spem.algorithms.refinement.folds import deal, reassign_in_folds
+from napari_spem.algorithms.refinement.folds import random_folds, reassign_in_folds
 from napari_spem.algorithms.refinement.mask import particle_mask
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 _FOLDS = 4
 _SAMPLE = 6000
@@ -98,7 +98,9 @@ class Refiner:
         return volume, None
 
     def _iterate_once(self, state: State, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-        disc = Disc(self._source.box_px, np.ceil(min(2 * state.radius, state.radius + 20)))
+        disc = FourierSamples(
+            self._source.box_px, np.ceil(min(2 * state.radius, state.radius + 20))
+        )
         sections = Sections(self._source, state.poses, disc)
         assigned, rng = state.assigned, np.random.default_rng([self._seed, state.number])
         halves = ~self._second_half, self._second_half
@@ -123,7 +125,7 @@ class Refiner:
                 assign(own, rest, part_of(share, 0, 0.5))
                 own.add(sections.terms(rest))
                 share = part_of(share, 0.5, 1)
-            folds = deal(np.flatnonzero(half & state.assigned), _FOLDS, rng)
+            folds = random_folds(np.flatnonzero(half & state.assigned), _FOLDS, rng)
             reassign_in_folds(sections, own, folds, assign, share)
         return shells.filtered(first + second, gains**0.5) / 2, fsc
 
@@ -134,13 +136,13 @@ class Refiner:
         last, usual = state.radius + 2, coarse_cycles(self._group)
         resolved = last * self._source.diameter_px / self._source.box_px
 
-        def everywhere(affordable: float, guess: Guess | None = None) -> Stage:
+        def everywhere(affordable: float, guess: Guess | None = None) -> PoseSearch:
             cycles = round(max(min(affordable, resolved), 6))
             coarse = matcher.coarse(projector, cycles, guess=guess)
-            return matcher.climbing(
+            return matcher.with_gauss_newton(
                 projector,
                 lambda rows, limits: coarse(rows, limits).joined(poses[rows]),
-                climbs_up_to(matcher.sampling(cycles).radius, last),
+                levels_up_to(matcher.sampling(cycles).radius, last),
             )
 
         scores = state.scores[indices]
@@ -152,7 +154,9 @@ class Refiner:
             doubtful = (state.phase == Phase.THOROUGH) & (
                 scores < _DOUBTFUL * np.percentile(scores, 75)
             )
-            nearby = matcher.climbing(projector, partial(_present, poses), [Climb(last, 3, 1)])
+            nearby = matcher.with_gauss_newton(
+                projector, partial(_present, poses), [GaussNewtonLevel(last, 3, 1)]
+            )
             jobs = [(indices[~doubtful], nearby)]
             jobs += [(indices[doubtful], everywhere(1.1 * usual))] if doubtful.any() else []
         for rows, stage in jobs:

@@ -7,11 +7,11 @@ from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPainterPath, QPen, QPixmap, QTransform
 from qtpy.QtWidgets import QWidget
 
-from napari_spem.batch.sweeps.sweep import Sweep, changes
 from napari_spem.data import Picks
 from napari_spem.plugin.widgets.thumbnails import to_pixmap
-from napari_spem.steps.figures import BLUE, GAINED, LOST, ORANGE
-from napari_spem.steps.pictures import Picture, outline_axes_px
+from napari_spem.previews.figures import BLUE, GAINED, LOST, ORANGE
+from napari_spem.previews.pictures import Picture, outline_axes_px
+from napari_spem.sweeps.sweep import Sweep, changes
 
 _CAPTION_PX, _USE_PX, _GAP_PX = 32, 40, 3
 _DRAG_PX = 4

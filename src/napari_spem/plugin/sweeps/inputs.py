@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from napari_spem.batch.sweeps.micrograph_trials import among
-from napari_spem.batch.sweeps.trial import Inputs, Subject
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.particles import read_particles
 from napari_spem.plugin.images import layer_to_micrograph
-from napari_spem.plugin.maps import layer_to_volume, map_layers
+from napari_spem.plugin.map_layers import layer_to_volume, map_layers
 from napari_spem.plugin.picks.files import points_layers, points_to_picks
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.preview import visible_part
+from napari_spem.sweeps.micrograph_trials import among
+from napari_spem.sweeps.trial import Inputs, Subject
 
 FEWEST_HAND_PICKS = 10
 

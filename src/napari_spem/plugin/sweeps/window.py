@@ -13,8 +13,6 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_spem.algorithms.progress import Progress
-from napari_spem.batch.sweeps.sweep import TRIALS, Sweep, parse_values
 from napari_spem.errors import InputError
 from napari_spem.plugin.sweeps import inputs
 from napari_spem.plugin.sweeps.grid import SweepGrid
@@ -22,7 +20,9 @@ from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import compact_form
 from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.plots import Plot
-from napari_spem.steps import figures
+from napari_spem.previews import figures
+from napari_spem.runtime.progress import Progress
+from napari_spem.sweeps.sweep import TRIALS, Sweep, parse_values
 
 _SCALES = (0.8, 1, 1.2)
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from napari_spem.algorithms.alignment.classification import Iteration
 from napari_spem.plugin.widgets.classes import ClassesWidget
-from napari_spem.steps.classify2d import Align2dParameters, Classify2dParameters, Run2d
+from napari_spem.steps.classify2d import Align2dParameters, Classification2d, Classify2dParameters
 
 
 class _Widget2d(ClassesWidget):
     cancel_text = "Stop here"
 
     def run(self, parameters: Any) -> None:
-        self.iterate(partial(Run2d, parameters=parameters))
+        self.iterate(partial(Classification2d, parameters=parameters))
 
     def show_preview(self, preview: Iteration) -> None:
         self.result, labels = None, preview.state.labels

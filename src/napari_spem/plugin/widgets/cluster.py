@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QHBoxLayout, QSpinBox, QWidget
 
-from napari_spem.algorithms.progress import Progress, part_of
 from napari_spem.io.particles import read_particles
 from napari_spem.plugin.widgets.classes import ClassesWidget
 from napari_spem.plugin.widgets.cluster_plots import Dendrogram, Scatter
 from napari_spem.plugin.widgets.thumbnails import Thumbnails
+from napari_spem.runtime.progress import Progress, part_of
 from napari_spem.steps import cluster
 from napari_spem.steps.classes import Classes
 from napari_spem.steps.cluster import Clustering, ClusterParameters

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import dendrogram
 
 from napari_spem.algorithms.clustering.tree import Tree
 from napari_spem.plugin.widgets.plots import Plot
-from napari_spem.steps.figures import BLUE, GREY, ORANGE
+from napari_spem.previews.figures import BLUE, GREY, ORANGE
 
 _MOST_BRANCHES = 60
 _MOST_DOTS = 5000

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from napari_spem.errors import InputError
-from napari_spem.plugin.maps import layer_to_volume, map_layers
+from napari_spem.plugin.map_layers import layer_to_volume, map_layers
 from napari_spem.plugin.widgets.labels import FiguresTable
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.maps import MAP_PATTERNS

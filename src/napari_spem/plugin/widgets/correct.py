@@ -7,9 +7,9 @@ from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
-from napari_spem.batch.correction import correct_files
-from napari_spem.batch.runner import Report
 from napari_spem.errors import InputError
+from napari_spem.jobs.correction import correct_files
+from napari_spem.jobs.runner import Report
 from napari_spem.plugin.images import image_to_layer, layer_to_micrograph
 from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.steps.correct import CorrectParameters, correct_micrograph

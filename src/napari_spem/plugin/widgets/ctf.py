@@ -16,7 +16,8 @@ from napari_spem.plugin.images import layer_to_micrograph, micrograph_layers, re
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.plugin.widgets.thumbnails import to_pixmap
-from napari_spem.steps import ctf, figures
+from napari_spem.previews import figures
+from napari_spem.steps import ctf
 from napari_spem.steps.ctf import CtfEstimate, CtfParameters
 
 _PICTURE_PX = 240

@@ -9,7 +9,6 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QCheckBox
 
 from napari_spem.algorithms.denoise.linear import fit_power_law
-from napari_spem.algorithms.progress import Progress
 from napari_spem.data import Micrograph, Stack
 from napari_spem.errors import InputError
 from napari_spem.plugin.images import image_to_layer, layer_to_image
@@ -17,7 +16,9 @@ from napari_spem.plugin.preview import Preview, visible_part
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.plugin.widgets.step import StepWidget
-from napari_spem.steps import denoise, figures
+from napari_spem.previews import figures
+from napari_spem.runtime.progress import Progress
+from napari_spem.steps import denoise
 from napari_spem.steps.denoise import DenoiseParameters, Denoiser
 
 _SETTLE_MS = 150

@@ -11,31 +11,32 @@ from qtpy.QtWidgets import QFileDialog, QSlider, QWidget
 
 from napari_spem.algorithms.assignment.assigner import Iteration
 from napari_spem.algorithms.maps.display import surface
-from napari_spem.batch.job import table_writer
-from napari_spem.batch.maps import read_mask, save_result
 from napari_spem.data import Particles, Volume
 from napari_spem.io.particles import read_particles
-from napari_spem.plugin.maps import MapLayers, layer_to_volume, map_layers
+from napari_spem.jobs.job import table_writer
+from napari_spem.jobs.maps import read_mask, save_result
+from napari_spem.plugin.map_layers import MapLayers, layer_to_volume, map_layers
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.form import compact_form
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.particles import ParticlesWidget
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.plugin.widgets.thumbnails import Thumbnails
-from napari_spem.steps import figures, reconstruct
-from napari_spem.steps.assign import AssignParameters, AssignRun
-from napari_spem.steps.map_views import (
+from napari_spem.previews import figures
+from napari_spem.previews.map_views import (
     MapView,
     view_of_iteration,
     view_of_particles,
     view_of_result,
 )
+from napari_spem.steps import reconstruct
+from napari_spem.steps.assign import AssignParameters, PoseAssignment
 from napari_spem.steps.parameters import Parameters
 from napari_spem.steps.refine import (
     InitialModelParameters,
-    InitialModelRun,
+    InitialModelSearch,
+    Refinement,
     RefineParameters,
-    RefineRun,
 )
 
 MAP_PATTERNS = "*.mrc *.map *.map.gz *.mrc.gz"
@@ -83,7 +84,7 @@ class MapWidget(ParticlesWidget):
     def preview(self, run: Any, iteration: Iteration) -> MapView | None:
         if not iteration.state.assigned.any():
             return None
-        return view_of_iteration(run.posed, iteration, self.symmetry)
+        return view_of_iteration(run.prepared, iteration, self.symmetry)
 
     def prepare(self, result: Any) -> tuple[Any, MapView]:
         return result, view_of_result(result, self.symmetry)
@@ -133,7 +134,7 @@ class InitialModelWidget(MapWidget):
         super().__init__(napari_viewer, InitialModelParameters, "Find a map", "first map")
 
     def run(self, parameters: InitialModelParameters) -> None:
-        self.iterate(partial(InitialModelRun, parameters=parameters))
+        self.iterate(partial(InitialModelSearch, parameters=parameters))
 
 
 class RefineWidget(MapWidget):
@@ -146,7 +147,7 @@ class RefineWidget(MapWidget):
 
     def run(self, parameters: RefineParameters) -> None:
         reference, mask = layer_to_volume(self.reference.required()), read_mask(self.mask.value)
-        self.iterate(partial(RefineRun, parameters=parameters, reference=reference, mask=mask))
+        self.iterate(partial(Refinement, parameters=parameters, reference=reference, mask=mask))
 
 
 class AssignWidget(MapWidget):
@@ -158,10 +159,10 @@ class AssignWidget(MapWidget):
 
     def run(self, parameters: AssignParameters) -> None:
         reference = layer_to_volume(self.reference.required())
-        self.iterate(partial(AssignRun, parameters=parameters, reference=reference))
+        self.iterate(partial(PoseAssignment, parameters=parameters, reference=reference))
 
-    def preview(self, run: AssignRun, iteration: Iteration) -> MapView | None:
-        self._matched = Volume(iteration.volume, run.posed.pixel_size)
+    def preview(self, run: PoseAssignment, iteration: Iteration) -> MapView | None:
+        self._matched = Volume(iteration.volume, run.prepared.pixel_size)
         return super().preview(run, iteration)
 
     def prepare(self, result: Particles) -> tuple[Particles, MapView]:

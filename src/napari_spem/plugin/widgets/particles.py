@@ -8,13 +8,13 @@ from typing import Any
 
 from magicgui.widgets import FileEdit
 
-from napari_spem.algorithms.progress import Progress
 from napari_spem.data import Particles
 from napari_spem.errors import InputError
 from napari_spem.io.particles import read_particles
 from napari_spem.plugin.recent import latest_particles
 from napari_spem.plugin.widgets.step import StepWidget
-from napari_spem.steps.iterating import Iterating, Watch
+from napari_spem.runtime.progress import Progress
+from napari_spem.steps.iterating import IterativeRun, Watch
 from napari_spem.steps.parameters import Parameters
 
 _PREVIEW_SECONDS = 2.0  # drawing every short iteration would take as long as computing it
@@ -24,7 +24,7 @@ _PREVIEW_SECONDS = 2.0  # drawing every short iteration would take as long as co
 class _Live:
     """What the worker leaves for the window to find."""
 
-    run: Iterating[Any] | None = None
+    run: IterativeRun[Any] | None = None
     preview: Any = None
     next_preview: float = 0
 
@@ -67,7 +67,7 @@ class ParticlesWidget(StepWidget):
     def show_result(self, prepared: Any) -> None:
         raise NotImplementedError
 
-    def iterate(self, make_run: Callable[[Particles], Iterating[Any]]) -> None:
+    def iterate(self, make_run: Callable[[Particles], IterativeRun[Any]]) -> None:
         path = self.path
         self.follow(lambda progress, watch: make_run(read_particles(path)).finish(progress, watch))
 
@@ -77,7 +77,7 @@ class ParticlesWidget(StepWidget):
         """Start a job that gives this step's result, and show its iterations as they come."""
         live = self._live = _Live()
 
-        def watch(run: Iterating[Any], iteration: Any) -> None:
+        def watch(run: IterativeRun[Any], iteration: Any) -> None:
             live.run = run
             if monotonic() > live.next_preview:
                 live.preview = self.preview(run, iteration)

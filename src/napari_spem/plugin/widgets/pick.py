@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QComboBox
 
-from napari_spem.algorithms.progress import Progress, part_of
 from napari_spem.data import Micrograph
 from napari_spem.io.images import read_stack
 from napari_spem.plugin.images import layer_to_micrograph
@@ -17,6 +16,7 @@ from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.picks_panel import PicksPanel
 from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.plugin.widgets.thumbnails import Thumbnails
+from napari_spem.runtime.progress import Progress, part_of
 from napari_spem.steps import pick
 from napari_spem.steps.edits import CLEARANCE
 from napari_spem.steps.pick import Picker, PickParameters, PickResult

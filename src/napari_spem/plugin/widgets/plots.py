@@ -7,7 +7,7 @@ from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from qtpy.QtGui import QWheelEvent
 
-from napari_spem.steps import figures
+from napari_spem.previews import figures
 
 
 class Plot(FigureCanvasQTAgg):

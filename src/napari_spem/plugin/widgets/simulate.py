@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from napari_spem.algorithms.progress import Progress
-from napari_spem.batch.simulation import make_simulator
 from napari_spem.data import Picks, Stack
+from napari_spem.jobs.simulation import make_simulator
 from napari_spem.plugin.images import image_to_layer, show_scale_bar
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.plugin.widgets.step import StepWidget
+from napari_spem.runtime.progress import Progress
 from napari_spem.steps.simulate import SimulateParameters
 
 

@@ -5,7 +5,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QLabel
 
-from napari_spem.steps.pictures import sheet
+from napari_spem.previews.pictures import sheet
 
 _TILE_PX = 58
 _COLUMNS = 5

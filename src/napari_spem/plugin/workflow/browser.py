@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from qtpy.QtCore import QObject, Signal
 
-from napari_spem.batch.edits import read_with_edits
-from napari_spem.batch.sources import Source
-from napari_spem.batch.sweeps.trial import Subject
-from napari_spem.batch.workflow.folder import RunFolder
-from napari_spem.batch.workflow.measures import listed_measures, spanning_defocus
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
+from napari_spem.io.sources import Source
+from napari_spem.jobs.edits import read_with_edits
 from napari_spem.plugin.tasks import Task
-from napari_spem.plugin.workflow.stage import Prefetcher, Stage, load
+from napari_spem.plugin.workflow.micrograph_view import MicrographView, Prefetcher, load
 from napari_spem.steps.edits import without_deleted
 from napari_spem.steps.select import SelectParameters
+from napari_spem.sweeps.trial import Subject
+from napari_spem.workflow.folder import RunFolder
+from napari_spem.workflow.measures import listed_measures, spanning_defocus
 
 _PREFETCHED = (0, 1, 2, -1)  # places from the present one
 _SAMPLE = 3
@@ -36,7 +36,7 @@ class Browser(QObject):
         self.measures, self.accepted = listed_measures([]), np.empty(0, bool)
         self.order, self.current = np.empty(0, int), -1  # indices into `sources`
         self._sorting: tuple[str | None, bool] = None, False
-        self.stage, self._prefetcher = Stage(viewer, self._count), Prefetcher()
+        self.view, self._prefetcher = MicrographView(viewer, self._count), Prefetcher()
         self.loading, self.measuring = Task(self), Task(self)
         self.loading.failed.connect(self._show_nothing)
         self.measuring.failed.connect(self.failed)
@@ -49,7 +49,7 @@ class Browser(QObject):
         self.run, self.sources, self.current = run, [], -1
         self.measures = listed_measures([])
         self.loading.cancel()
-        self.stage.clear()
+        self.view.clear()
         self.show_list(sources)
 
     def show_list(self, sources: Sequence[Source]) -> None:
@@ -74,7 +74,7 @@ class Browser(QObject):
         future = self._prefetcher.want([self.sources[it] for it in near])
         run = self.run
         self.loading.start(
-            lambda _: load(run, source, future), partial(self.stage.show, run, source)
+            lambda _: load(run, source, future), partial(self.view.show, run, source)
         )
         self.moved.emit()
 
@@ -141,5 +141,5 @@ class Browser(QObject):
 
     def _show_nothing(self, message: str) -> None:
         """The last micrograph must not stay on screen under this one's name."""
-        self.stage.clear()
+        self.view.clear()
         self.failed.emit(message)

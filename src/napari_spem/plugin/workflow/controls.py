@@ -13,14 +13,14 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_spem.batch.runner import Report
-from napari_spem.batch.workflow.folder import RunFolder
-from napari_spem.batch.workflow.watching import POLL_SECONDS, Arrivals
 from napari_spem.errors import InputError
+from napari_spem.jobs.runner import Report
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.progress_bar import TaskBar
+from napari_spem.workflow.folder import RunFolder
+from napari_spem.workflow.watching import POLL_SECONDS, Arrivals
 
 _COLUMNS = 4
 _MOST_FAILURES_SHOWN = 20

@@ -17,14 +17,9 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_spem.algorithms.progress import Progress
-from napari_spem.batch.runner import Report
-from napari_spem.batch.sources import Source
-from napari_spem.batch.workflow.folder import MICROGRAPH_STEPS, RunFolder, is_run_folder
-from napari_spem.batch.workflow.recipe import STEPS, read_recipe
-from napari_spem.batch.workflow.results import read_result
-from napari_spem.batch.workflow.review import fingerprint
 from napari_spem.errors import InputError
+from napari_spem.io.sources import Source
+from napari_spem.jobs.runner import Report
 from napari_spem.plugin.images import layer_pixel_size, unwrapped
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.workflow.browser import Browser
@@ -32,7 +27,12 @@ from napari_spem.plugin.workflow.controls import RunBar, StepButtons, Watcher
 from napari_spem.plugin.workflow.navigator import Navigator
 from napari_spem.plugin.workflow.overview import Overview
 from napari_spem.plugin.workflow.pages import PAGES, suggestions, with_maps_of
+from napari_spem.runtime.progress import Progress
 from napari_spem.steps.iterating import Watch
+from napari_spem.workflow.folder import MICROGRAPH_STEPS, RunFolder, is_run_folder
+from napari_spem.workflow.recipe import STEPS, read_recipe
+from napari_spem.workflow.results import read_result
+from napari_spem.workflow.review import fingerprint
 
 BROWSE = "select"
 _PARTICLE_STEPS = [it for it in PAGES if it not in MICROGRAPH_STEPS]
@@ -152,7 +152,7 @@ class WorkflowWidget(QWidget):
             self._filled.add(step)
             page.form.set_values(**dict(run.recipe.steps.get(step) or STEPS[step]()))
         else:
-            image, picks = self.browser.stage.image, self.browser.measures.picks.sum()
+            image, picks = self.browser.view.image, self.browser.measures.picks.sum()
             page.form.fill_untouched(
                 suggestions(run, step, image and layer_pixel_size(image), picks)
             )
@@ -224,7 +224,7 @@ class WorkflowWidget(QWidget):
         def show(report: Report) -> None:
             self.bar.show_report("Watch", report)
             self.browser.show_list(sources)
-            if not len(self.browser.stage.picks.table.shown):
+            if not len(self.browser.view.picks.table.shown):
                 self.browser.go_to(self.browser.current)
 
         if steps := run.steps_up_to("pick"):
@@ -269,7 +269,7 @@ class WorkflowWidget(QWidget):
             self._take(run, self.browser.sources)
 
     def _report(self) -> None:
-        from napari_spem.batch.workflow.report import page_path, write_report
+        from napari_spem.workflow.report import page_path, write_report
 
         run = self._required()
         page = page_path(run.path)

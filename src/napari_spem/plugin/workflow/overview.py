@@ -11,7 +11,7 @@ from napari_spem.plugin.widgets.form import Form
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.plugin.workflow.browser import Browser
 from napari_spem.plugin.workflow.table import MicrographTable
-from napari_spem.steps.figures import BLUE, LOST, ORANGE
+from napari_spem.previews.figures import BLUE, LOST, ORANGE
 from napari_spem.steps.select import MEASURES, SelectParameters
 
 _NUMBER = "Number"

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.fft import next_fast_len
 
-from napari_spem.batch.workflow.folder import RunFolder
-from napari_spem.batch.workflow.recipe import Recipe
 from napari_spem.errors import InputError
 from napari_spem.plugin.widgets.classify2d import Classify2dWidget
 from napari_spem.plugin.widgets.ctf import CtfWidget
 from napari_spem.plugin.widgets.extract import ExtractWidget
 from napari_spem.plugin.widgets.maps import InitialModelWidget, RefineWidget
 from napari_spem.plugin.widgets.pick import PickWidget
+from napari_spem.workflow.folder import RunFolder
+from napari_spem.workflow.recipe import Recipe
 
 PAGES = {
     "ctf": ("CTF", CtfWidget),

@@ -8,7 +8,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_spem.plugin.workflow.browser import Browser
-from napari_spem.steps.figures import LOST
+from napari_spem.previews.figures import LOST
 from napari_spem.steps.select import MEASURES
 
 _HEADINGS = ["Name", "Defocus", "Astig.", "Fit", "Picks", "Score"]

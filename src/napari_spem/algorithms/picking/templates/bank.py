@@ -8,7 +8,6 @@ from scipy import fft, ndimage
 from scipy.spatial import ConvexHull
 
 from napari_spem.algorithms.fourier import blur, radius_grid
-from napari_spem.algorithms.parallel import parallel_map, thread_count
 from napari_spem.algorithms.picking.contours import RAY_DIRECTIONS
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.outline import describe_outlines
@@ -19,6 +18,7 @@ from napari_spem.algorithms.picking.templates.patches import (
     box_rings,
     normalise,
 )
+from napari_spem.runtime.parallel import parallel_map, thread_count
 
 ANGLE_COUNT = 36
 _KEPT_ENERGY = 0.98

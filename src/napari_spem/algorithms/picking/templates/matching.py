@@ -7,7 +7,6 @@ import numpy as np
 
 from napari_spem.algorithms.fourier import blur, centred_axis, radius_grid
 from napari_spem.algorithms.interpolation import parabola_offset
-from napari_spem.algorithms.parallel import in_batches, parallel_map
 from napari_spem.algorithms.picking.contours import sample_rays
 from napari_spem.algorithms.picking.peaks import local_maxima, thin
 from napari_spem.algorithms.picking.templates.bank import ANGLE_COUNT, Bank, correlate_in_tiles
@@ -20,6 +19,7 @@ from napari_spem.algorithms.picking.templates.patches import (
     patch_windows,
 )
 from napari_spem.algorithms.statistics import robust_sigma, subsample
+from napari_spem.runtime.parallel import in_batches, parallel_map
 
 _LOWEST_Z = 2.0
 _NOISE_PEAK_Z = 3.0

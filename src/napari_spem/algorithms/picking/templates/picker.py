@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from napari_spem.algorithms.parallel import parallel_map, repeatable
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.templates.bank import Bank
@@ -20,7 +19,8 @@ from napari_spem.algorithms.picking.templates.seeds import hollow_seeds, solid_s
 from napari_spem.algorithms.picking.templates.training import train_templates
 from napari_spem.algorithms.picking.templates.whitening import whiten
 from napari_spem.algorithms.picking.working_image import WorkingImage
-from napari_spem.algorithms.progress import Progress, part_of, silent
+from napari_spem.runtime.parallel import parallel_map, repeatable
+from napari_spem.runtime.progress import Progress, part_of, silent
 
 Shape = Literal["auto", "hollow", "solid"]
 
@@ -35,7 +35,7 @@ class TemplateModel:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _TestedBank:
     """A model, and what it picks on the micrographs that it came from."""
 
     model: TemplateModel
@@ -51,7 +51,9 @@ def learn_model(
     rng = np.random.default_rng(seed)
     whitened = list(parallel_map(whiten, images))
 
-    def trial(seeds_xy: list[np.ndarray], rounds: int, start: float, stop: float) -> _Trial | None:
+    def trial(
+        seeds_xy: list[np.ndarray], rounds: int, start: float, stop: float
+    ) -> _TestedBank | None:
         if _count(seeds_xy) < _FEWEST_SEEDS:
             return None
         middle = (start + stop) / 2
@@ -98,7 +100,7 @@ def _count(seeds_xy: list[np.ndarray]) -> int:
     return sum(map(len, seeds_xy))
 
 
-def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _Trial | None:
+def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _TestedBank | None:
     matches = []
     for each in parallel_map(lambda image: match_templates(image, bank), whitened):
         matches.append(each)
@@ -111,10 +113,10 @@ def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _Tr
     if not len(correlations):
         return None
     picks_xy = [each.xy[kept] for each, kept in picked]
-    return _Trial(TemplateModel(bank, typical), picks_xy, correlations)
+    return _TestedBank(TemplateModel(bank, typical), picks_xy, correlations)
 
 
-def _better(hollow: _Trial | None, solid: _Trial | None) -> _Trial | None:
+def _better(hollow: _TestedBank | None, solid: _TestedBank | None) -> _TestedBank | None:
     """Blobs also seed frost and filaments, so closed borders win unless they explain far less."""
     if hollow is None or solid is None:
         return hollow or solid

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from napari_spem.algorithms.alignment.averages import centres_of_mass
+from napari_spem.algorithms.alignment.reference_frame import to_image_frame
 from napari_spem.algorithms.alignment.search import Matches, Search, shift_grid
-from napari_spem.algorithms.alignment.unposing import to_image_frame
 from napari_spem.algorithms.clustering.cmeans import cmeans
 from napari_spem.algorithms.fourier import gaussian_transfer, soft_disc
 from napari_spem.algorithms.picking.templates.patches import (
@@ -17,7 +17,7 @@ from napari_spem.algorithms.picking.templates.patches import (
     normalise,
     patch_windows,
 )
-from napari_spem.algorithms.progress import Progress, silent
+from napari_spem.runtime.progress import Progress, silent
 
 _MOST_SEEDS = 400
 _SEEDS_PER_CLASS = 4

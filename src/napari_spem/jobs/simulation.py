@@ -1,0 +1,56 @@
+"""Writing a simulated data set with its truth."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from napari_spem.errors import InputError
+from napari_spem.io.files import naming_errors, path_for_relion, replacing
+from napari_spem.io.images import read_volume, write_image
+from napari_spem.io.particles import write_particles
+from napari_spem.io.picks import write_picks
+from napari_spem.io.star import write_rows
+from napari_spem.jobs.runner import Report
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, silent
+from napari_spem.steps.simulate import SimulateParameters, Simulator
+
+_RECORD_NAME = "simulation.json"
+
+
+def make_simulator(parameters: SimulateParameters) -> Simulator:
+    return Simulator(parameters, read_volume(parameters.map) if parameters.map else None)
+
+
+def simulate_files(
+    out: Path, parameters: SimulateParameters, progress: Progress = silent
+) -> Report:
+    """Write `phantom.map`, and either `particles.star` or `micrographs/` with `truth/`."""
+    simulator = make_simulator(parameters)
+    _claim(out, parameters)
+    write_image(out / "phantom.map", simulator.phantom)
+    if parameters.kind == "particles":
+        write_particles(out / "particles.star", simulator.particles(progress))
+        return Report(written=simulator.count)
+
+    rows = []
+    for made in parallel_map(simulator.micrograph, range(simulator.count)):
+        path = out / "micrographs" / f"{made.micrograph.name}.mrc"
+        write_image(path, made.micrograph)
+        write_picks(out / "truth" / f"{path.stem}.star", made.truth)
+        rows.append({"rlnMicrographName": path_for_relion(path), **made.metadata})
+        progress(len(rows), simulator.count)
+    write_rows(out / "micrographs.star", "micrographs", pd.DataFrame(rows))
+    return Report(written=simulator.count)
+
+
+def _claim(out: Path, parameters: SimulateParameters) -> None:
+    """The names are those of real data too, so only an empty folder or this same run will do."""
+    record = out / _RECORD_NAME
+    text = parameters.model_dump_json(indent=2).encode()
+    with naming_errors(out):
+        same_run = record.exists() and record.read_bytes() == text
+        if not same_run and out.exists() and any(out.iterdir()):
+            raise InputError(f"{out}: holds other files or another simulation; choose a new folder")
+    with replacing(record) as scratch:
+        scratch.write_bytes(text)

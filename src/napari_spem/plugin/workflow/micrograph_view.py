@@ -1,0 +1,126 @@
+"""One micrograph of a run at a time, with its picks, in layers that are used again."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from napari_spem.data import Picks
+from napari_spem.errors import InputError
+from napari_spem.io.sources import Source
+from napari_spem.jobs.edits import read_with_edits, save_edits
+from napari_spem.plugin.images import DERIVED, METADATA, image_to_layer, show_scale_bar
+from napari_spem.plugin.messages import report
+from napari_spem.plugin.picks.layers import PickLayers
+from napari_spem.plugin.picks.table import PickTable
+from napari_spem.workflow.folder import RunFolder, is_run_folder
+
+
+class Prefetcher:
+    """Reads and bins the micrographs that are likely to be wanted next."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1)
+        self._futures: dict[Source, Future[Any]] = {}
+
+    def want(self, sources: list[Source]) -> Future[Any]:
+        """The layer data of the first. Any others that are not among these are dropped."""
+        for source in self._futures.keys() - set(sources):
+            self._futures.pop(source).cancel()
+        for source in sources:
+            known = self._futures.get(source)
+            if known is None or (known.done() and known.exception()):
+                self._futures[source] = self._pool.submit(_layer_data, source)
+        return self._futures[sources[0]]
+
+
+def _layer_data(source: Source) -> tuple[Any, dict[str, Any], str]:
+    return image_to_layer(source.read())
+
+
+def load(run: RunFolder, source: Source, prefetched: Future[Any]) -> tuple[Any, dict[str, Any]]:
+    """A layer's data and options. The CTF is read now, as it may be newer than the pixels."""
+    data, options, _ = prefetched.result()
+    metadata = {METADATA: dict(run.micrograph(source).metadata)}
+    return data, options | {"name": source.name, "metadata": metadata}
+
+
+class MicrographView:
+    """A new layer takes longer to make than a micrograph does to read."""
+
+    def __init__(self, viewer: Any, on_saved: Callable[[str, Picks], None]) -> None:
+        self._viewer, self._on_saved = viewer, on_saved
+        self.image: Any = None
+        self.picks = PickLayers(PickTable(Picks.from_columns({}, None)), "")
+        self.picks.points.name, self.picks.shapes.name = "picks", "ellipses"
+        self._saving: tuple[RunFolder, str, Picks] | None = None  # where to, and what is there
+        self.picks.changed.connect(self._save)
+
+    def show(self, run: RunFolder, source: Source, loaded: tuple[Any, dict[str, Any]]) -> None:
+        """`loaded` is what `load` gave."""
+        viewer, (data, options) = self._viewer, loaded
+        if self._suits(data, options):
+            image = self.image
+            if image.name != source.name:
+                self._remove_overlays()
+            image.contrast_limits_range = image.contrast_limits = options["contrast_limits"]
+            image.metadata, image.data, image.name = options["metadata"], data, source.name
+        else:
+            self.clear()
+            self.image = viewer.add_image(data, **options)
+            show_scale_bar(viewer)
+            viewer.reset_view()
+        self._show_picks(run, source)
+
+    def _show_picks(self, run: RunFolder, source: Source) -> None:
+        self._saving, table = None, PickTable(Picks.from_columns({}, None))
+        try:
+            table = PickTable(read_with_edits(run / "pick", source.name))
+            saving = run, source.name, table.edits
+        except InputError as error:
+            report(f"{error}; edits to these picks will not be saved")
+            saving = None
+        self.picks.show_table(table, self.image, run.recipe.steps.get("pick"))
+        self._saving = saving
+        if self.picks.points not in self._viewer.layers:
+            self.picks.add_to(self._viewer)
+
+    def clear(self) -> None:
+        self._saving = None
+        self._remove_overlays()
+        for layer in self.image, *self.picks.layers:
+            with suppress(ValueError):
+                self._viewer.layers.remove(layer)
+        self.image = None
+
+    def _remove_overlays(self) -> None:
+        """A picker's stage or a particle's box would pass for the next micrograph's."""
+        for layer in [it for it in self._viewer.layers if DERIVED in it.metadata]:
+            self._viewer.layers.remove(layer)
+
+    def _suits(self, data: Any, options: dict[str, Any]) -> bool:
+        layer, multiscale = self.image, options["multiscale"]
+        return (
+            layer in list(self._viewer.layers)
+            and layer.multiscale == multiscale
+            and layer.data.shape == (data[0] if multiscale else data).shape
+            and tuple(layer.scale) == options.get("scale", (1, 1))
+        )
+
+    def _save(self) -> None:
+        if self._saving is None:
+            return
+        (run, name, saved), edits = self._saving, self.picks.table.edits
+        if edits.table.equals(saved.table):
+            return
+        picks = self.picks.table.picks
+        try:
+            # Only the first edit can begin a run folder, or put its particles out of date.
+            if not is_run_folder(run.path) or run.is_current("extract"):
+                run.save_review(outdates="extract")
+            save_edits(run / "pick", name, edits, picks)
+        except InputError as error:
+            report(f"The edit was not saved: {error}")
+            return
+        self._saving = run, name, edits
+        self._on_saved(name, picks)

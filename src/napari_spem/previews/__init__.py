@@ -1,0 +1,1 @@
+"""Pictures and plots of results, which the viewer, sweeps and reports share."""

@@ -1,0 +1,1 @@
+"""Services that any computation uses: progress, threads, devices and clusters. No science."""
