@@ -1,12 +1,13 @@
 """What steps take and give. Pixel sizes are in Å, and None where they are unknown."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from napari_spem.lazy_arrays import Pixels
 from napari_spem.tables import with_optics
 
 UNKNOWN_VIEW = "unknown"
@@ -29,61 +30,6 @@ CORRECTION_LABEL = "spemCtfCorrection"  # "phase-flip" or "wiener", once an imag
 DEFOCUS_LABELS = ["rlnDefocusU", "rlnDefocusV", "rlnDefocusAngle"]
 ANGLE_LABELS = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"]
 ORIGIN_LABELS = ["rlnOriginXAngst", "rlnOriginYAngst"]
-
-
-class Pixels(Protocol):
-    """An array, or something that reads parts of one on demand."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    def __len__(self) -> int: ...
-    def __getitem__(self, key: Any) -> Any: ...
-
-
-def index_images(key: Any, count: int, load: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """`images[key]` of `count` images, of which `load(indices)` makes only those wanted."""
-    first, *rest = key if isinstance(key, tuple) else (key,)
-    if first is Ellipsis:
-        return load(np.arange(count))[key]
-    indices = np.arange(count)[first]
-    images = load(np.atleast_1d(indices))
-    return images[:, *rest] if np.ndim(indices) else images[0, *rest]
-
-
-class DerivedImages:
-    """(n, y, x) images computed on demand by `derive(images, indices)`, so memory stays flat."""
-
-    def __init__(
-        self, source: Pixels, derive: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    ) -> None:
-        self.source = source
-        self._derive = derive
-        self.shape = source.shape
-        self.ndim = 3
-        self.dtype = np.dtype(np.float32)
-        self.size = int(np.prod(self.shape))
-
-    @classmethod
-    def watched(cls, source: Pixels, progress: Callable[[float, float], None]) -> "DerivedImages":
-        """The same images, reporting how far through them a reader is."""
-
-        def report(images: np.ndarray, indices: np.ndarray) -> np.ndarray:
-            progress(indices[-1] + 1, len(source))
-            return images
-
-        return cls(source, report)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        def load(indices: np.ndarray) -> np.ndarray:
-            return self._derive(np.asarray(self.source[indices], np.float32), indices)
-
-        return index_images(key, len(self), load)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from pathlib import Path
 import mrcfile
 import numpy as np
 import pandas as pd
-
-import napari_spem as spem
 from napari_spem.batch.edits import save_edits
 from napari_spem.batch.workflow.folder import RunFolder
 from napari_spem.batch.workflow.review import fingerprint
+
+import napari_spem as spem
 from napari_spem.cli import main
 from napari_spem.steps.edits import with_edits, without_deleted
 

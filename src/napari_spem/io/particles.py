@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_spem.data import CORRECTION_LABEL, DerivedImages, Particles, Stack
+from napari_spem.data import CORRECTION_LABEL, Particles, Stack
 from napari_spem.errors import InputError
 from napari_spem.io.files import (
     IMAGE_SUFFIXES,
@@ -23,20 +23,18 @@ from napari_spem.io.images import read_stack
 from napari_spem.io.mrc import write_mrc
 from napari_spem.io.star import find_block, write_star
 from napari_spem.io.tables import Blocks, read_table
+from napari_spem.lazy_arrays import DerivedImages, LazyArray
 from napari_spem.tables import numbers, split_optics
 
 _IMAGE_NAME = re.compile(r"^(?:(\d{1,9})@)?(.*)$", re.MULTILINE)
 
 
-class StackedImages:
+class StackedImages(LazyArray):
     """(n, box, box) images that lie in several stacks, read only when they are indexed."""
 
     def __init__(self, stacks: list[Stack], stack_of: np.ndarray, index_in: np.ndarray) -> None:
         self.stacks, self._stack_of, self._index_in = stacks, stack_of, index_in
-        self.shape = (len(stack_of), *stacks[0].pixels.shape[1:])
-
-    def __len__(self) -> int:
-        return self.shape[0]
+        super().__init__((len(stack_of), *stacks[0].pixels.shape[1:]))
 
     def __getitem__(self, key: Any) -> np.ndarray:
         """One image, or several by a slice, indices or a mask."""
@@ -54,9 +52,6 @@ class StackedImages:
         paths = [path_for_relion(Path(stack.name)) for stack in self.stacks]
         rows = zip(self._index_in.tolist(), self._stack_of.tolist(), strict=True)
         return [f"{index + 1:06d}@{paths[stack]}" for index, stack in rows]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
 
 
 def read_particles(path: str | PathLike[str]) -> Particles:

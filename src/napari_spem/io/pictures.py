@@ -4,17 +4,17 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import PIL.Image
 
-from napari_spem.data import Micrograph, Stack, index_images
+from napari_spem.data import Micrograph, Stack
 from napari_spem.errors import InputError
 from napari_spem.io.files import naming_errors
 from napari_spem.io.layout import plausible_pixel_size
+from napari_spem.lazy_arrays import LazyArray, index_images
 
 PICTURE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
 _X_RESOLUTION, _RESOLUTION_UNIT = 282, 296  # TIFF tags
@@ -22,25 +22,18 @@ _ANGSTROMS_PER_UNIT = {2: 2.54e8, 3: 1e8}
 _COARSEST_PIXEL_SIZE = 1000  # Å; anything coarser is a printer's
 
 
-class PicturePixels:
+class PicturePixels(LazyArray):
     """(y, x), or (frames, y, x), in float32, decoded when it is indexed. Colours are averaged."""
 
     def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
+        super().__init__(shape)
         self.path = path.absolute()
-        self.shape, self.ndim, self.size = shape, len(shape), prod(shape)
-        self.dtype = np.dtype(np.float32)
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
     def __getitem__(self, key: Any) -> np.ndarray:
         with _opened(self.path) as image:
             if self.ndim == 2:
                 return self._frame(image, 0)[key]
             return index_images(key, len(self), partial(self._frames, image))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
 
     def _frames(self, image: Any, indices: np.ndarray) -> np.ndarray:
         return np.array([self._frame(image, index) for index in indices.tolist()])

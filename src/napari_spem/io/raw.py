@@ -13,35 +13,31 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from napari_spem.data import CORRECTION_LABEL, Image, Micrograph, Stack, Volume, index_images
+from napari_spem.data import CORRECTION_LABEL, Image, Micrograph, Stack, Volume
 from napari_spem.errors import InputError
 from napari_spem.io.files import naming_errors, split_suffix
 from napari_spem.io.gatan import GATAN_SUFFIXES, parse_gatan
 from napari_spem.io.layout import Layout
 from napari_spem.io.mrc_header import HEADER_BYTES, parse_header
 from napari_spem.io.spider import SPIDER_SUFFIXES, parse_spider
+from napari_spem.lazy_arrays import LazyArray, index_images
 
 LARGEST_COMPRESSED_BYTES = 8 * 2**30
 _DECOMPRESSORS = {".gz": gzip.open, ".bz2": bz2.open}
 
 
-class RawPixels:
+class RawPixels(LazyArray):
     """A file's data as (z, y, x), or (y, x) for one image, read only where it is indexed.
 
     The file is never held open, so it can be replaced or deleted while a layer shows it.
     """
 
     def __init__(self, path: Path, header: Layout, single_image: bool) -> None:
+        # Neither napari's canvas nor a sum does well with float16.
+        dtype = np.float32 if header.dtype.kind == "f" else header.dtype.newbyteorder("=")
+        super().__init__(header.shape[1:] if single_image else header.shape, dtype)
         self.path = path.absolute()
         self._header = header
-        self.shape = header.shape[1:] if single_image else header.shape
-        self.ndim, self.size = len(self.shape), prod(self.shape)
-        # Neither napari's canvas nor a sum does well with float16.
-        floats = header.dtype.kind == "f"
-        self.dtype = np.dtype(np.float32) if floats else header.dtype.newbyteorder("=")
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
     def __getitem__(self, key: Any) -> np.ndarray:
         if self._header.four_bit and self.ndim == 3 and self._header.axes[0] == 0:

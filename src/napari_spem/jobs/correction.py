@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from napari_spem.data import DerivedImages, Particles
+from napari_spem.data import Particles
 from napari_spem.io.files import path_for_relion, spare_inputs
 from napari_spem.io.images import write_image
 from napari_spem.io.labels import NAME
@@ -22,6 +22,7 @@ from napari_spem.io.sources import Source, micrographs_in
 from napari_spem.io.star import read_star, write_rows
 from napari_spem.jobs.journal import job_key
 from napari_spem.jobs.runner import Report, Run, micrograph_key
+from napari_spem.lazy_arrays import DerivedImages
 from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps import correct
 from napari_spem.steps.correct import CorrectParameters

@@ -16,6 +16,7 @@ from napari_spem.io.files import path_for_relion, shared_ending
 from napari_spem.io.images import read_micrograph
 from napari_spem.io.pairing import without_picks_ending
 from napari_spem.io.pictures import PicturePixels
+from napari_spem.lazy_arrays import LazyArray
 
 METADATA = "spem"  # the key, in a layer's metadata, of the image's own: its CTF, for one
 DERIVED = "spem_derived"  # marks the metadata of an image that is only there to be looked at
@@ -44,12 +45,12 @@ def image_to_layer(image: Image, smooth: bool = True) -> tuple[Any, dict[str, An
     return data, options | {"contrast_limits": contrast_limits(shown)}, "image"
 
 
-class _Smoothed:
+class _Smoothed(LazyArray):
     """A level of the pyramid, blurred only where napari looks at it."""
 
     def __init__(self, pixels: np.ndarray) -> None:
         self._pixels = pixels
-        self.shape, self.dtype, self.ndim, self.size = pixels.shape, pixels.dtype, 2, pixels.size
+        super().__init__(pixels.shape, pixels.dtype)
 
     def __getitem__(self, key: Any) -> Any:
         part = self._pixels[key]

@@ -9,8 +9,9 @@ import pandas as pd
 from napari_spem.algorithms.ctf.correction import Correction, correct_ctf
 from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.algorithms.resampling import without_bad_pixels
-from napari_spem.data import DerivedImages, Micrograph, Particles
+from napari_spem.data import Micrograph, Particles
 from napari_spem.errors import InputError
+from napari_spem.lazy_arrays import DerivedImages
 from napari_spem.steps.optics import correction_columns, correction_of, ctf_of_rows
 from napari_spem.steps.parameters import (
     Parameters,

@@ -11,8 +11,9 @@ from napari_spem.algorithms.denoise import linear, wavelet
 from napari_spem.algorithms.denoise.variances import split_variances
 from napari_spem.algorithms.resampling import UsualRange, about_median, usual_range
 from napari_spem.algorithms.statistics import robust_sigma, subsample
-from napari_spem.data import DerivedImages, Micrograph, Stack
+from napari_spem.data import Micrograph, Stack
 from napari_spem.errors import InputError
+from napari_spem.lazy_arrays import DerivedImages
 from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.parameters import Parameters, PixelSize, Seed, known_pixel_size, option
 
