@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from napari_spem.runtime.compiled import kernel
 from napari_spem.runtime.device import CPU, device_of
 
 
@@ -27,7 +28,7 @@ def _best_of_four(even_cos: Any, even_sin: Any, odd_cos: Any, odd_sin: Any) -> A
 _inlined_best_of_four = njit(inline="always")(_best_of_four)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _highest_in_one_pass(sums: np.ndarray) -> np.ndarray:
     """NumPy would take nine."""
     highest = np.empty(sums.shape[3], np.float32)

@@ -1,9 +1,9 @@
 """Ward's hierarchical ascendant classification (Sorzano et al., eqs. 18 to 21)."""
 
 import numpy as np
-from numba import njit
 from scipy.cluster import hierarchy
 
+from napari_spem.runtime.compiled import kernel
 from napari_spem.runtime.progress import Progress, silent
 
 
@@ -44,7 +44,7 @@ def ward_linkage(points: np.ndarray, sizes: np.ndarray, progress: Progress = sil
     return np.array(rows, float).reshape(-1, 4)
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _merge_costs(
     centroids: np.ndarray, sizes: np.ndarray, alive: int, one: int, costs: np.ndarray
 ) -> None:

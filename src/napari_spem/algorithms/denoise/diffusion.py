@@ -1,8 +1,8 @@
 """Perona–Malik anisotropic diffusion."""
 
 import numpy as np
-from numba import njit
 
+from napari_spem.runtime.compiled import kernel
 from napari_spem.runtime.parallel import parallel_each
 from napari_spem.runtime.progress import Progress, silent
 
@@ -40,7 +40,7 @@ def _pass(image: np.ndarray, steps: int, edge_contrast: float) -> np.ndarray:
     return result
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _fluxes(source: np.ndarray, sink: np.ndarray, scale: np.float32, out: np.ndarray) -> None:
     for at in range(len(source)):
         difference = source[at] - sink[at]
@@ -56,7 +56,7 @@ def _fluxes(source: np.ndarray, sink: np.ndarray, scale: np.float32, out: np.nda
         out[at] = np.float32(TIME_STEP) * difference * root * root
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _diffuse(image: np.ndarray, steps: int, scale: np.float32, fluxes: np.ndarray) -> None:
     height, width = image.shape
     from_right = fluxes[2]  # its two ends stay zero

@@ -1,7 +1,8 @@
 """Closed paths round a centre, found along rays by dynamic programming."""
 
 import numpy as np
-from numba import njit
+
+from napari_spem.runtime.compiled import kernel
 
 RAY_COUNT = 64
 RAY_ANGLES = np.arange(RAY_COUNT) * 2 * np.pi / RAY_COUNT
@@ -37,7 +38,7 @@ def path_points(radii_px: np.ndarray) -> np.ndarray:
 
 
 # The kernels take their outputs and use no array expressions, which keeps compiling short.
-@njit(nogil=True, cache=True)
+@kernel()
 def _sample_rays(
     image: np.ndarray,
     centres: np.ndarray,
@@ -60,7 +61,7 @@ def _sample_rays(
                     out[centre, ray, step] = top + down * (bottom - top)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _best_closed_paths(
     gain: np.ndarray, stiffness: np.float32, totals: np.ndarray, paths: np.ndarray
 ) -> None:

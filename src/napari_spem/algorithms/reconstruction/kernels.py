@@ -10,8 +10,9 @@ import numpy as np
 from numba import njit
 
 from napari_spem.algorithms.reconstruction.simd import add_scaled, mix_four
+from napari_spem.runtime.compiled import kernel
 
-_kernel: Any = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_kernel: Any = kernel(fastmath=True, error_model="numpy")
 _inlined: Any = njit(inline="always", fastmath=True)
 _ONE: Any = np.float32(1)
 _ZERO: Any = np.float32(0)
