@@ -18,11 +18,12 @@ Result = TypeVar("Result")
 
 
 class Workers(Protocol):
-    """Other machines. `submitter(function)(item)` is a future."""
+    """Other machines. `submitter(function)(item)` starts a task, and `wait_for` finishes it."""
 
     @property
     def count(self) -> int: ...
     def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]: ...
+    def wait_for(self, task: Any) -> Future[Any]: ...
 
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
@@ -92,9 +93,13 @@ def distributed_map(function: Callable[[Item], Result], items: Iterable[Item]) -
 def distributed_futures(
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Future[Result], None, None]:
-    """`distributed_map`, for a caller that goes on when an item fails."""
+    """`distributed_map`, for a caller that goes on when an item fails.
+
+    A `ClusterError` comes from the iteration, never from a future, so it cannot pass for an item's.
+    """
     if workers := _workers.get():
-        return _ahead(workers.submitter(function), items, workers.count)
+        tasks = _ahead(workers.submitter(function), items, lambda: workers.count)
+        return (workers.wait_for(task) for task in tasks)
     return _on_threads(function, items)
 
 
@@ -106,7 +111,7 @@ def _on_threads(
     threads = min(cores, len(items) or 1) if isinstance(items, Sized) else cores
     task = partial(with_cores, cores // threads, function)
     with repeatable(), _borrowed_pool(cores) as submit:
-        yield from _ahead(partial(submit, task), items, threads)
+        yield from _ahead(partial(submit, task), items, lambda: threads)
 
 
 def with_cores(count: int, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -144,13 +149,13 @@ def _borrowed_pool(threads: int) -> Iterator[Callable[..., Future[Any]]]:
 
 
 def _ahead(
-    submit: Callable[[Item], Any], items: Iterable[Item], workers: int
+    submit: Callable[[Item], Any], items: Iterable[Item], workers: Callable[[], int]
 ) -> Generator[Any, None, None]:
     """Futures in order. Only a few are started ahead, so memory does not grow with `items`."""
     running: deque[Any] = deque()
     for item in items:
         running.append(submit(item))
-        if len(running) > 2 * workers:
+        while len(running) > 2 * workers():
             yield running.popleft()
     while running:
         yield running.popleft()
