@@ -12,7 +12,7 @@ from napari_spem.data import ELLIPSE_COLUMNS, NO_SCORE, PICK_LABELS, Picks
 from napari_spem.errors import InputError
 from napari_spem.io.files import locate
 from napari_spem.io.labels import NAME, PIXEL_SIZE_LABEL, X, Y
-from napari_spem.io.pairing import likeness, likest, name_without_suffix
+from napari_spem.io.pairing import Mention, Namesakes, likest, name_without_suffix
 from napari_spem.io.star import find_block
 from napari_spem.io.tables import main_block, read_table, write_table
 from napari_spem.tables import numbers, with_optics
@@ -44,21 +44,23 @@ class PickSet:
     def pair_with(self, micrographs: Sequence[Path]) -> dict[Path, str]:
         """Each name goes to the one micrograph whose path ends most like it, never to a twin."""
         by_stem: dict[str, list[Path]] = {}
-        for path in micrographs:
+        for path in dict.fromkeys(micrographs):
             by_stem.setdefault(name_without_suffix(path).name, []).append(path)
+        namesakes = {
+            stem: Namesakes(map(Mention.of_micrograph, paths)) for stem, paths in by_stem.items()
+        }
 
         claims: dict[Path, dict[str, int]] = {}
         for name in self.names:
-            namesakes = by_stem.get(name_without_suffix(name).name)
-            if not namesakes:
+            stem = name_without_suffix(name).name
+            if stem not in namesakes:
                 continue
-            listed = locate(name, self.path)
-            fits = {path: likeness(name, listed, path) for path in namesakes}
-            best = likest(fits)
+            fits = namesakes[stem].likest(Mention.in_table(name, locate(name, self.path)))
+            best = [by_stem[stem][at] for at in fits]
             if len(best) > 1:
                 raise InputError(f"{self.path}: {name} could be {best[0]} or {best[1]}")
             if best:
-                claims.setdefault(best[0], {})[name] = fits[best[0]]
+                claims.setdefault(best[0], {})[name] = max(fits.values())
 
         paired = {}
         for path, claimants in claims.items():

@@ -17,7 +17,7 @@ from napari_spem.io.files import (
 )
 from napari_spem.io.images import read_micrograph
 from napari_spem.io.labels import NAME
-from napari_spem.io.pairing import likeness, likest, name_without_suffix
+from napari_spem.io.pairing import Mention, Namesakes, name_without_suffix
 from napari_spem.io.star import find_rows, read_star
 from napari_spem.io.tables import Blocks
 from napari_spem.tables import numbers
@@ -142,17 +142,22 @@ class RowsByMicrograph:
         self._by_name: dict[str, list[Listed]] = {}
         for path, row in _listed_in(read_star(star), star):
             self._by_name.setdefault(name_without_suffix(path).name, []).append((path, row))
+        self._namesakes = {
+            name: Namesakes(Mention.in_table(absolute(path), path) for path, _ in listed)
+            for name, listed in self._by_name.items()
+        }
 
     def of(self, path: Path) -> Mapping[str, Any]:
         """The row that names this file, or else the one that shares the most folders with it."""
-        namesakes = self._by_name.get(name_without_suffix(path).name)
-        if not namesakes:
+        name = name_without_suffix(path).name
+        if name not in self._by_name:
             raise InputError(f"{path}: has no row in {self._star}")
-        files = [listed for listed, _ in namesakes]
-        best = likest({at: likeness(absolute(file), file, path) for at, file in enumerate(files)})
+        files_and_rows = self._by_name[name]
+        best = list(self._namesakes[name].likest(Mention.of_micrograph(path)))
         if not best:
-            raise InputError(f"{path}: has no row in {self._star}, which lists {files[0]}")
+            first, _ = files_and_rows[0]
+            raise InputError(f"{path}: has no row in {self._star}, which lists {first}")
         if len(best) > 1:
             raise InputError(f"{path}: several rows of {self._star} have its name")
-        _, row = namesakes[best[0]]
+        _, row = files_and_rows[best[0]]
         return row
