@@ -70,3 +70,14 @@ class DerivedImages(LazyArray):
             return self._derive(np.asarray(self.source[indices], np.float32), indices)
 
         return index_images(key, len(self), load)
+
+
+class StackOfOne(LazyArray):
+    """A (y, x) image as (1, y, x), read anew each time, so that its file is not held open."""
+
+    def __init__(self, image: Pixels) -> None:
+        super().__init__((1, *image.shape))
+        self._image = image
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return np.asarray(self._image[:], self.dtype)[None][key]

@@ -6,13 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from napari_spem.data import Image, Micrograph, Stack, Volume
 from napari_spem.errors import InputError
 from napari_spem.io.mrc import write_mrc
 from napari_spem.io.pictures import PICTURE_SUFFIXES, read_picture
 from napari_spem.io.raw import read_raw
+from napari_spem.lazy_arrays import StackOfOne
 
 
 def read_image(path: str | PathLike[str]) -> Image:
@@ -44,7 +43,7 @@ def read_micrograph(path: str | PathLike[str]) -> Micrograph:
 def read_stack(path: str | PathLike[str]) -> Stack:
     """Any number of 2D images, whatever the header calls them."""
     image = read_image(path)
-    pixels = np.asarray(image.pixels)[None] if isinstance(image, Micrograph) else image.pixels
+    pixels = StackOfOne(image.pixels) if isinstance(image, Micrograph) else image.pixels
     return Stack(pixels, image.pixel_size, str(path), _metadata(image))
 
 
