@@ -76,6 +76,8 @@ def _opened(path: Path) -> Iterator[Any]:
         except PIL.Image.DecompressionBombError:
             limit = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0)
             raise InputError(f"{path}: has more than the limit of {limit:,} pixels") from None
+        except MemoryError:
+            raise InputError(f"{path}: there is not enough memory to unpack it") from None
         except IndexError:
             raise
         except Exception as error:  # decoders raise all kinds

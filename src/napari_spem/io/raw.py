@@ -40,16 +40,21 @@ class RawPixels(LazyArray):
         self._header = header
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        if self._header.four_bit and self.ndim == 3 and self._header.axes[0] == 0:
-            # Unpacking copies, so a movie gives only the frames that are asked for.
-            return index_images(key, len(self), lambda at: self._arranged(self._stored()[at]))
-        part = self._whole()[key]
-        # Indexing by an array has copied it already.
-        return np.array(part, self.dtype, copy=None if isinstance(key, np.ndarray) else True)
+        with _unpacking(self.path):
+            if self._header.four_bit and self.ndim == 3 and self._header.axes[0] == 0:
+                # Unpacking copies, so a movie gives only the frames that are asked for.
+                return index_images(key, len(self), lambda at: self._arranged(self._stored()[at]))
+            part = self._whole()[key]
+            # Indexing by an array has copied it already.
+            return np.array(part, self.dtype, copy=None if isinstance(key, np.ndarray) else True)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        """All of it: without `copy`, a read-only memory map where the type allows one."""
-        return np.array(self._whole(), dtype or self.dtype, copy=copy or None)
+        """All of it: without `copy`, a read-only memory map where the type allows one.
+
+        A map holds the file open, so whoever keeps many images should keep copies.
+        """
+        with _unpacking(self.path):
+            return np.array(self._whole(), dtype or self.dtype, copy=copy or None)
 
     def _whole(self) -> np.ndarray:
         return self._arranged(self._stored()).reshape(self.shape)
@@ -131,6 +136,14 @@ def _check_length(header: Layout, actual_bytes: int) -> None:
             f"cut short: its header calls for {header.file_bytes:,} bytes, "
             f"and it has {actual_bytes:,}"
         )
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{path}: there is not enough memory to unpack it") from None
 
 
 @contextmanager

@@ -80,7 +80,8 @@ def _describe_image(path: Path) -> dict[str, Any]:
         "shape": list(image.pixels.shape),
         "pixel_size": image.pixel_size,
     }
-    if isinstance(image, Micrograph):
+    # Counting would unpack the whole file, and no detector gives more pixels than this.
+    if isinstance(image, Micrograph) and np.prod(image.pixels.shape) <= 16_384**2:
         facts["bad_pixels"] = count_bad_pixels(np.asarray(image.pixels))
     return facts
 
