@@ -8,6 +8,7 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 
 from napari_spem.errors import InputError
+from napari_spem.runtime.streams import tolerate_any_encoding
 
 _COMMANDS = {
     "demo": ("demo:demo", "Open napari on a simulated micrograph, picked and outlined."),
@@ -39,6 +40,7 @@ def start() -> int:
     """The installed command. Libraries make so many objects that looking through them for garbage,
     while they load and again at exit, would take a third of a second."""
     gc.set_threshold(100_000)
+    tolerate_any_encoding()
     try:
         return main()
     finally:
