@@ -71,11 +71,11 @@ def test_averages_are_centred_and_in_the_frame_of_the_written_poses(classified):
 
 
 def test_the_same_seed_gives_the_same_classes_on_any_number_of_cores(classified, unposed):
-    with limit_threads(1):
-        assert (
-            spem.classify2d(unposed, classes=3, diameter=DIAMETER).labels.tolist()
-            == classified.labels.tolist()
-        )
+    for cores in 1, 2:
+        with limit_threads(cores):
+            again = spem.classify2d(unposed, classes=3, diameter=DIAMETER)
+        assert again.particles.table.equals(classified.particles.table)
+        assert np.array_equal(again.averages.pixels, classified.averages.pixels)
 
 
 def test_large_odd_boxes_with_no_ctf(unposed, three_views):

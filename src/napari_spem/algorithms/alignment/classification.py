@@ -23,7 +23,7 @@ from napari_spem.algorithms.alignment.search import Expectation, Search, shift_g
 from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.alignment.splitting import pairs_to_split, upper_half
 from napari_spem.runtime.device import to_device
-from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.parallel import parallel_map, repeatable
 from napari_spem.runtime.progress import Progress, part_of, silent
 
 GROUPS = 4
@@ -147,18 +147,19 @@ class Classifier:
             phase = SCHEDULE[state.phase]
             workspace, number = PolarWorkspace(self._source, phase.max_frequency), state.phase
             indices = self._sample if phase.finds_views else np.arange(self._source.count)
-            held = workspace.observe(
-                self._sample
-            )  # it stays in memory; all the particles may not fit
+            # The sample stays in memory; all the particles may not fit.
+            held = workspace.observe(self._sample)
             while state.phase == number:
                 state = deepcopy(state)
                 share = (number + len(state.likelihoods) / phase.most_iterations) / len(SCHEDULE)
                 report = part_of(progress, share, share)
-                if not state.sums.size:
-                    self._sum_sample(state, workspace, held, report)
-                self._iterate_once(state, workspace, indices, held, report)
-                references = make_references(workspace, state.sums.sum(0), state.weights.sum(0))
-                self._decide(state, phase, workspace, held, references)
+                # Outside the pool too, or the last digits would depend on the BLAS threads.
+                with repeatable():
+                    if not state.sums.size:
+                        self._sum_sample(state, workspace, held, report)
+                    self._iterate_once(state, workspace, indices, held, report)
+                    references = make_references(workspace, state.sums.sum(0), state.weights.sum(0))
+                    self._decide(state, phase, workspace, held, references)
                 yield Iteration(state, to_images(workspace, references))
 
     def _iterate_once(
