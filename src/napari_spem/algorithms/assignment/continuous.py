@@ -84,10 +84,11 @@ class ContinuousSearch:
         for _ in range(level.steps):
             turns = Rotation.from_rotvec(steps[..., :3].reshape(-1, 3)).as_matrix()
             turns = turns.astype(np.float32).reshape(best.matrices.shape)
-            trial = Poses(best.matrices @ turns.swapaxes(2, 3), best.origins_px + steps[..., 3:])
+            # Refusing the whole step for its shift would stop the angles from improving too.
+            origins_px = limits.clip_origins(best.origins_px + steps[..., 3:]).astype(np.float32)
+            trial = Poses(best.matrices @ turns.swapaxes(2, 3), origins_px)
             tried, further = self._evaluate(projector, block, trial, level.radius)
-            allowed = limits.allow_origins(trial.origins_px) & limits.allow_matrices(trial.matrices)
-            better = allowed & (tried > scores)
+            better = limits.allow_matrices(trial.matrices) & (tried > scores)
             best[better], scores[better] = trial[better], tried[better]
             steps = np.where(better[..., None], further, steps * np.float32(0.4))
         return Candidates(best, scores)
