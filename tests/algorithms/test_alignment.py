@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from napari_spem.algorithms.alignment.reference_frame import to_image_frame
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.alignment.search import Search, shift_grid
 from napari_spem.algorithms.clustering.cmeans import cmeans
 from napari_spem.algorithms.conventions import euler_to_matrices
+from napari_spem.algorithms.fourier import soft_disc
 from napari_spem.algorithms.simulate import phantoms
 
 PIXEL = 9.0
@@ -58,6 +60,34 @@ def test_search_recovers_relion_poses_and_sums_them_in_the_reference_frame(box):
     assert counts == pytest.approx(np.bincount(classes), abs=0.1)
     error = step.sums / counts[:, None, None] - references
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(references)
+
+
+def test_the_posterior_is_that_of_gaussian_noise_on_the_pixels():
+    rng, rings, shifts = np.random.default_rng(0), Rings(48, 0.25), shift_grid(1)
+    psi = np.arange(rings.angle_count) * 360 / rings.angle_count
+    models = np.array(
+        [
+            [view(48, tilt, at, to_image_frame(shift[None], at)[0]) for at in psi]
+            for tilt in (0, 70)
+            for shift in shifts
+        ]
+    ).reshape(2, len(shifts), len(psi), -1)
+    sigma, shift_prior = np.linalg.norm(models[0, 0, 0]) / 6, -(shifts**2).sum(1) / 2
+    # The rings' sum is exact only for what lies well inside the box.
+    noise = rng.standard_normal((20, 48, 48), np.float32) * soft_disc(48, 14, 16)
+    images = view(48, 35) + sigma * noise
+    distances = np.array([((models - image.ravel()) ** 2).sum(3) for image in images])
+    posterior = softmax(shift_prior[:, None] - distances / (2 * sigma**2), (1, 2, 3))
+
+    references = rings.images_to_harmonics(np.stack([view(48, 0), view(48, 70)]))
+    prior = -(np.abs(references) ** 2).sum((1, 2)) / (2 * sigma**2)
+    step = Search(rings, references, shifts).expect(
+        rings.images_to_harmonics(images / sigma**2), prior, shift_prior, kept_cells=14
+    )
+
+    assert step.memberships == pytest.approx(posterior.sum((2, 3)), abs=0.03)
+    squared_shift = posterior.sum((0, 1, 3)) @ (shifts**2).sum(1)
+    assert step.squared_shift_px == pytest.approx(squared_shift, rel=0.01)
 
 
 def test_cmeans_finds_separate_clouds():
