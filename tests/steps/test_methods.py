@@ -60,7 +60,7 @@ def as_particles(images, angles_deg, pixel_size):
 
 @pytest.fixture
 def features_compared(specimen, monkeypatch):
-    """Runs `assign`, and gives each space that it built, with some poses and their features."""
+    """Runs `assign`, and gives each space that it searched, with some poses and their features."""
     calls, build = {}, spaces.ProjectionSpace.__init__
 
     def recording_build(space, *arguments):
@@ -79,10 +79,23 @@ def features_compared(specimen, monkeypatch):
         made = specimen(count=8, contrast=1)
         monkeypatch.setattr(spaces.ProjectionSpace, "__init__", recording_build)
         spem.assign(made.unposed, made.map, diameter=DIAMETER, method=method, step=10)
-        assert calls and None not in calls.values(), "every search should compare features"
-        return [(space, *call) for space, call in calls.items()]
+        # Projection matching's two coarse searches use the 2D engine instead.
+        compared = [(space, *call) for space, call in calls.items() if call]
+        assert len(compared) == (1 if method == "projection" else 3)
+        return compared
 
     return run
+
+
+def test_projection_matching_compares_the_projections_fourier_transforms(features_compared):
+    ((space, matrices, of_map),) = features_compared("projection")
+    kx, ky = space.workspace.rings.kx.ravel(), space.workspace.rings.ky.ravel()
+    y, x = (np.indices((40, 40)).reshape(2, -1, 1) - 20) / space.workspace.scale
+    images = exact_projections(matrices_to_euler(matrices), 40, 8.0).reshape(len(matrices), -1)
+    # A sample stands for an area that grows with its radius.
+    expected = images @ np.exp(-2j * np.pi * (kx * x + ky * y)) * np.hypot(kx, ky) ** 0.5
+    assert of_map.shape == expected.view(float).shape
+    assert misfit(at_unit_length(of_map), at_unit_length(expected.view(float))) < 0.05
 
 
 def test_radon_matching_compares_scikit_images_sinograms(features_compared):
