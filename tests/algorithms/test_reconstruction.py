@@ -34,20 +34,22 @@ def error_beyond_the_first_shells(volume, truth):
     )
 
 
-def back_project(disc, matrices, values):
-    sums = BackProjector(disc)
+def back_project(fourier_samples, matrices, values):
+    sums = BackProjector(fourier_samples)
     sums.add([Terms(matrices, values, np.ones(values.shape, np.float32))])
     return sums
 
 
 @pytest.mark.parametrize("box", [16, 21, 26, 170])
 def test_back_projection_is_the_adjoint_of_projection(box):
-    rng, disc = np.random.default_rng(box), FourierSamples(box)
+    rng, fourier_samples = np.random.default_rng(box), FourierSamples(box)
     matrices, origins = np.r_[[np.eye(3)], rotations(5, box)], rng.normal(0, 2, (6, 2))
     volume = rng.standard_normal((box,) * 3, np.float32)
     projections = Projector.of(volume).project(matrices, origins, box)
     images = projections + rng.normal(0, projections.std(), projections.shape).astype("f4")
-    sums = back_project(disc, matrices, disc.images_to_samples(images, origins))
+    sums = back_project(
+        fourier_samples, matrices, fourier_samples.images_to_samples(images, origins)
+    )
     smeared = sums.volume() * sums.grid.side**3 / box**2
     assert (smeared * volume).sum(dtype=float) == pytest.approx(
         (projections * images).sum(), rel=1e-4
@@ -68,20 +70,24 @@ def test_slopes_equal_finite_differences():
 
 @pytest.mark.parametrize(("box", "radius"), [(40, 20), (41, 21), (40, 12)])
 def test_inversion_of_exact_projections_gives_the_density_in_its_own_units(box, radius):
-    matrices, disc = rotations(600), FourierSamples(box, radius)
+    matrices, fourier_samples = rotations(600), FourierSamples(box, radius)
     images = np.stack([phantoms.beads_to_projection(BEADS @ it.T, box, 8) / 8 for it in matrices])
-    sums = back_project(disc, matrices, disc.images_to_samples(images, np.zeros((600, 2))))
+    sums = back_project(
+        fourier_samples, matrices, fourier_samples.images_to_samples(images, np.zeros((600, 2)))
+    )
     volume = invert(sums, point_group("C1"))
     truth = phantoms.beads_to_volume(BEADS, len(volume), 8 * box / len(volume))
     assert error_beyond_the_first_shells(volume, truth) < 0.05
 
 
 def test_sums_do_not_depend_on_the_number_of_threads():
-    disc, volumes = FourierSamples(48), []
-    values = np.random.default_rng(0).standard_normal((300, 2 * len(disc)), "f4").view("c8")
+    fourier_samples, volumes = FourierSamples(48), []
+    values = (
+        np.random.default_rng(0).standard_normal((300, 2 * len(fourier_samples)), "f4").view("c8")
+    )
     for threads in 1, 4:
         with limit_threads(threads):
-            volumes.append(back_project(disc, rotations(300), values).volume())
+            volumes.append(back_project(fourier_samples, rotations(300), values).volume())
     assert np.array_equal(*volumes)
 
 
@@ -94,12 +100,12 @@ def test_point_groups_are_relions(name):
 
 @pytest.mark.parametrize("name", ["C2", "D3", "I"])
 def test_symmetry_fills_in_the_views_that_are_missing(name):
-    group, disc, matrices = point_group(name), FourierSamples(32), rotations(3000)
+    group, fourier_samples, matrices = point_group(name), FourierSamples(32), rotations(3000)
     # Only those that look from within one asymmetric unit.
     matrices = matrices[(matrices[:, 2] @ (group @ [0.3, 0.1, 0.9]).T).argmax(1) == 0]
     truth = phantoms.beads_to_volume(np.concatenate(0.9 * BEADS[:4] @ group), 32, 10)
-    values = Projector.of(truth).sections(matrices, disc.k)
-    volume = invert(back_project(disc, matrices, values), group)
+    values = Projector.of(truth).sections(matrices, fourier_samples.k)
+    volume = invert(back_project(fourier_samples, matrices, values), group)
     assert error_beyond_the_first_shells(volume, truth) < 0.06
 
 

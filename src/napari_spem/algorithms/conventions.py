@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 @dataclass(frozen=True)
 class Poses:
-    """How particles lie. Both arrays may have further leading axes."""
+    """The orientations and origins of particles. Both may have further leading axes."""
 
     matrices: np.ndarray  # (n, 3, 3) from the map's (x, y, z) to the image's
     origins_px: np.ndarray  # (n, 2) as (x, y); the particle sits at centre - origin
@@ -23,7 +23,7 @@ class Poses:
 
 
 def euler_to_matrices(angles_deg: np.ndarray) -> np.ndarray:
-    """(n, 3) as rot, tilt, psi -> (n, 3, 3) from the map's (x, y, z) to the image's."""
+    """Turn (n, 3) rot, tilt and psi into (n, 3, 3) rotations of the map's axes to the image's."""
     return Rotation.from_euler("ZYZ", angles_deg, degrees=True).inv().as_matrix()
 
 
@@ -35,6 +35,6 @@ def matrices_to_euler(matrices: np.ndarray) -> np.ndarray:
 
 
 def random_angles(count: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, 3) rot, tilt and psi in degrees, uniform over all rotations."""
+    """Draw (count, 3) rot, tilt and psi in degrees, uniformly over all rotations."""
     rot, psi = rng.uniform(-180, 180, (2, count))
     return np.stack([rot, np.degrees(np.arccos(rng.uniform(-1, 1, count))), psi], 1)

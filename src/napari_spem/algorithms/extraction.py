@@ -9,12 +9,15 @@ _PIXELS_PER_BLOCK = 2**18
 
 
 def box_corners(xy: np.ndarray, box_px: int) -> np.ndarray:
-    """(n, 2) first pixel of each box. RELION drops a coordinate's fraction."""
+    """The (n, 2) first pixel of each box. RELION drops a coordinate's fraction."""
     return np.trunc(xy).astype(int) - box_px // 2
 
 
 def cut_boxes(micrograph: np.ndarray, xy: np.ndarray, box_px: int, rescaled_px: int) -> np.ndarray:
-    """(n, rescaled, rescaled), free of bad pixels. What lies past the edge is the box's mean."""
+    """Cut (n, rescaled, rescaled) boxes round (n, 2) points, free of bad pixels.
+
+    What lies past the micrograph's edge is the box's mean.
+    """
     usual, corners = usual_range(micrograph), box_corners(xy, box_px)
     particles = np.empty((len(xy), rescaled_px, rescaled_px), np.float32)
     boxes = np.empty((max(1, _PIXELS_PER_BLOCK // box_px**2), box_px, box_px), np.float32)

@@ -9,7 +9,7 @@ from napari_spem.runtime.device import array_namespace, fft_namespace
 def frequency_grid(
     shape: tuple[int, ...], pixel_size: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """kx (1, w // 2 + 1) and ky (h, 1) of `rfft2`'s layout, in cycles per unit length."""
+    """The kx (1, w // 2 + 1) and ky (h, 1) of `rfft2`'s layout, in cycles per unit length."""
     kx, ky = np.fft.rfftfreq(shape[-1], pixel_size), np.fft.fftfreq(shape[-2], pixel_size)
     return kx[None].astype(np.float32), ky[:, None].astype(np.float32)
 
@@ -26,7 +26,7 @@ def radius_grid(size: int, dimensions: int = 2) -> np.ndarray:
 
 
 def soft_disc(size: int, inner_px: float, outer_px: float, dimensions: int = 2) -> np.ndarray:
-    """1 within `inner_px` of the centre, falling linearly to 0 at `outer_px`."""
+    """A mask that is 1 within `inner_px` of the centre, and falls linearly to 0 at `outer_px`."""
     return np.clip((outer_px - radius_grid(size, dimensions)) / (outer_px - inner_px), 0, 1)
 
 
@@ -36,7 +36,7 @@ def gaussian_transfer(frequency: np.ndarray, sigma_px: float) -> np.ndarray:
 
 
 def unit_phases(radians: np.ndarray) -> np.ndarray:
-    """`exp(i radians)` in complex64, several times faster than the complex exponential."""
+    """Compute `exp(i radians)` in complex64, several times faster than `np.exp`."""
     phases = array_namespace(radians).empty(radians.shape, np.complex64)
     phases.real, phases.imag = np.cos(radians), np.sin(radians)
     return phases
@@ -45,7 +45,7 @@ def unit_phases(radians: np.ndarray) -> np.ndarray:
 def zoom_about_centre(
     array: np.ndarray, zoom: float, size: int, dimensions: int | None = None
 ) -> np.ndarray:
-    """The last `dimensions` axes at `zoom` pixels to one, cropped or padded with zeros to `size`.
+    """Zoom the last `dimensions` axes to `zoom` pixels to one, and crop or zero-pad to `size`.
 
     It is a Fourier resampling, so it keeps the level and all that both grids can hold.
     """
@@ -68,7 +68,7 @@ def cosine_axis(size: int) -> np.ndarray:
 
 
 def fourier_resize(images: np.ndarray, size: int) -> np.ndarray:
-    """Even squares (n, box, box) -> (n, size, size), by Fourier cropping, at the same level."""
+    """Fourier-crop even squares (n, box, box) to (n, size, size), at the same level."""
     box = images.shape[-1]
     if size == box:
         return images

@@ -17,7 +17,7 @@ _STRIP_ROWS = 16  # stays in the cache
 
 
 def bin_mean(image: np.ndarray, factor: int) -> np.ndarray:
-    """(h, w) of any real type -> float32 (h // factor, w // factor), by the mean of each block."""
+    """Average blocks of (h, w), of any real type, into float32 (h // factor, w // factor)."""
     height, width = (size // factor for size in image.shape)
     blocks = np.asarray(image)[: height * factor, : width * factor]
     binned = np.empty((height, width), np.float32)
@@ -51,7 +51,7 @@ def usual_range(image: np.ndarray) -> UsualRange:
 
 
 def count_bad_pixels(image: np.ndarray) -> int:
-    """Of (h, w): those that every step replaces."""
+    """Count the pixels of (h, w) that every step replaces."""
     low, _, high = usual_range(image)
     strips = (image[top : top + 4 * _STRIP_ROWS] for top in range(0, len(image), 4 * _STRIP_ROWS))
     return image.size - sum(int(np.count_nonzero((it >= low) & (it <= high))) for it in strips)
@@ -80,7 +80,7 @@ def without_bad_pixels(image: np.ndarray) -> np.ndarray:
 
 
 def bin_without_bad_pixels(image: np.ndarray, factor: int) -> np.ndarray:
-    """`bin_mean`, with NaN, infinity and hot pixels replaced by the median."""
+    """Bin as `bin_mean` does, with NaN, infinity and hot pixels replaced by the median."""
     binned = bin_mean(image, factor)
     if not np.isfinite(binned).all():
         binned = bin_mean(without_bad_pixels(image), factor)
@@ -100,7 +100,7 @@ def resize(
 
 
 def shrink(image: np.ndarray, factor: float) -> np.ndarray:
-    """(h, w) -> float32, with pixels exactly `factor` times as wide on both axes, none bad."""
+    """Resample (h, w) to float32 pixels exactly `factor` times as wide, none of them bad."""
     # Block means are far cheaper than the Lanczos kernel, and alias little this far from the end.
     block = max(1, int(factor / 1.5))
     binned, rest = bin_without_bad_pixels(image, block), factor / block

@@ -6,7 +6,7 @@ SIGMA_PER_MAD = 1.4826
 
 
 def subsample(image: np.ndarray, count: int = 40_000) -> np.ndarray:
-    """About `count` finite float32 values on a regular grid over an array of any dimension."""
+    """Take about `count` finite float32 values, on a regular grid over an array of any shape."""
     step = max(1, int((image.size / count) ** (1 / image.ndim)))
     values = np.asarray(image[(slice(None, None, step),) * image.ndim], np.float32)
     return values[np.isfinite(values)]

@@ -1,4 +1,4 @@
-"""From weighted sums on rings to references and class averages."""
+"""References and class averages, made from weighted sums on rings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _RESOLVED = 0.5  # ring correlation; not 0.143, because both halves were aligned
 
 @dataclass(frozen=True)
 class ClassAverages:
+    """The average, size and resolution of each of k classes."""
+
     images: np.ndarray  # (k, box, box), CTF-corrected, unmasked, blank for an empty class
     counts: np.ndarray
     resolution_px: np.ndarray  # (k,) period where the halves stop agreeing; NaN if they never do
@@ -29,7 +31,10 @@ class ClassAverages:
 def make_references(
     workspace: PolarWorkspace, sums: np.ndarray, weights: np.ndarray, least_gain: float = 0
 ) -> np.ndarray:
-    """Harmonics of masked averages, each ring scaled by the share of it that is not noise."""
+    """Make (k, rings, harmonics) references from each class's sums and (k, rings) weights.
+
+    They are masked averages, with each ring scaled by the share of it that is not noise.
+    """
     masked = _masked(workspace, _divide(sums, weights))
     power = ndimage.uniform_filter1d(
         (np.abs(masked) ** 2).sum(2) * weights / workspace.freedom, 3, 1
@@ -38,10 +43,10 @@ def make_references(
 
 
 def sum_by_label(
-    harmonics: np.ndarray, seen: Observations, labels: np.ndarray, count: int
+    harmonics: np.ndarray, observations: Observations, labels: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sums (count, rings, harmonics) and weights (count, rings)."""
-    return sum_rows(harmonics, labels, count), sum_rows(seen.weights, labels, count)
+    """Sum by label: (count, rings, harmonics) of the images, and (count, rings) of weights."""
+    return sum_rows(harmonics, labels, count), sum_rows(observations.weights, labels, count)
 
 
 def average_classes(
@@ -52,13 +57,34 @@ def average_classes(
     class_count: int,
     progress: Progress = silent,
 ) -> ClassAverages:
-    """Stream through the particles, whose origins are in the source's pixels."""
+    """Average the aligned particles of each class, a block at a time.
+
+    Parameters
+    ----------
+    workspace : PolarWorkspace
+        The n particles, at the scale of the averages.
+    labels : (n,) ndarray of int
+        Each particle's class, from 0, or -1 for none.
+    psi_deg : (n,) ndarray
+        In-plane angles, in degrees.
+    origin_px : (n, 2) ndarray
+        Origins as (x, y), in the source's pixels.
+    class_count : int
+        The number of classes, empty ones included.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    averages : ClassAverages
+        Wiener-filtered images, with the resolution at which each class's halves agree.
+    """
 
     def add(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        seen = workspace.observe(indices)
+        observations = workspace.observe(indices)
         halves, own = np.unique(2 * labels[indices] + indices % 2, return_inverse=True)
-        aligned = workspace.align_to_reference(seen, psi_deg[indices], origin_px[indices])
-        return halves, *sum_by_label(aligned, seen, own, len(halves))
+        aligned = workspace.align_to_reference(observations, psi_deg[indices], origin_px[indices])
+        return halves, *sum_by_label(aligned, observations, own, len(halves))
 
     sums = np.zeros((2 * class_count, *workspace.rings.kx.shape), np.complex64)
     weights = np.zeros(sums.shape[:2], np.float32)
@@ -85,7 +111,7 @@ def average_classes(
 def _join_halves(
     workspace: PolarWorkspace, sums: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's two halves in turn -> its filtered image, and its resolution in pixels."""
+    """Join each class's two halves into a (box, box) image, and a resolution in pixels."""
     halves = _masked(workspace, _divide(sums, weights))
     first, second = halves[::2], halves[1::2]
     power = (np.abs(first) ** 2).sum(2) * (np.abs(second) ** 2).sum(2)
@@ -102,7 +128,7 @@ def _join_halves(
 def centres_of_mass(
     rings: Rings, references: np.ndarray, blur_px: float, within: np.ndarray
 ) -> np.ndarray:
-    """(k, 2) as (x, y), of the positive density under the mask `within`."""
+    """The (k, 2) centres, as (x, y), of the references' positive density under a mask."""
     smooth = gaussian_transfer(rings.frequencies, blur_px).astype(np.float32)[:, None]
     mass = (np.maximum(rings.harmonics_to_images(references * smooth), 0) + 1e-12) * within
     moments = np.stack([mass.sum(1), mass.sum(2)], 1) @ centred_axis(rings.box_px)
@@ -110,14 +136,14 @@ def centres_of_mass(
 
 
 def to_images(workspace: PolarWorkspace, harmonics: np.ndarray) -> np.ndarray:
-    """(k, box, box), on all cores or the GPU."""
+    """Turn harmonics into (k, box, box) images, on all cores or the GPU."""
     return _in_blocks(workspace, workspace.rings.harmonics_to_images, harmonics)
 
 
 def _masked(workspace: PolarWorkspace, harmonics: np.ndarray) -> np.ndarray:
     def mask(some: np.ndarray) -> np.ndarray:
         images = workspace.rings.harmonics_to_images(some)
-        return workspace.rings.images_to_harmonics(images * to_device(workspace.mask, images))
+        return workspace.rings.images_to_harmonics(images * to_device(workspace.mask, like=images))
 
     return _in_blocks(workspace, mask, harmonics)
 
@@ -130,5 +156,5 @@ def _in_blocks(
 
 
 def _divide(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The small constant keeps the CTF's zeros from amplifying noise."""
+    """Divide sums by weights. A small constant keeps the CTF's zeros from amplifying noise."""
     return sums / (weights + 1e-3 * weights.max(1, keepdims=True) + np.float32(1e-20))[:, :, None]

@@ -36,17 +36,19 @@ _QUIET_ENDING = 3  # iterations after the last split
 
 @dataclass(frozen=True)
 class SchedulePhase:
+    """The resolution, shift grid and length of one phase of a classification."""
+
     max_frequency: float  # cycles per working pixel
     step_px: float  # between shifts
     most_iterations: int
     finds_views: bool  # on a sample of the particles, refilling classes
     local: bool = False  # near each particle's last shift
     # Faint references grow much faster under best matches, exaggerated contrast and some noise.
-    eager: bool = False
+    greedy: bool = False
 
 
 SCHEDULE = (
-    SchedulePhase(0.22, 1.9, 24, finds_views=True, eager=True),
+    SchedulePhase(0.22, 1.9, 24, finds_views=True, greedy=True),
     SchedulePhase(0.3, 1.45, 24, finds_views=True),
     SchedulePhase(0.3, 1.45, 1, finds_views=False),
     SchedulePhase(0.45, 0.7, 2, finds_views=False, local=True),
@@ -55,14 +57,14 @@ SCHEDULE = (
 
 @dataclass
 class State:
-    """All that an iteration needs of the last, so a run can be saved and carried on."""
+    """All that an iteration needs of the last, so that a run can be saved and resumed."""
 
     labels: np.ndarray  # (n,) from 0; -1 for a particle not yet classified
     psi_deg: np.ndarray
     origin_px: np.ndarray  # (n, 2) in the source's pixels
-    sums: np.ndarray  # (groups, classes, rings, harmonics); empty at the start of a stage
+    sums: np.ndarray  # (groups, classes, rings, harmonics); empty at the start of a phase
     weights: np.ndarray  # (groups, classes, rings)
-    likelihoods: np.ndarray  # mean log likelihood ratio of each iteration of this stage
+    likelihoods: np.ndarray  # mean log likelihood ratio of each iteration of this phase
     shift_variance: float  # of the Gaussian prior, in working pixels²
     phase: int = 0
     last_split: int = -_QUIET_ENDING
@@ -99,24 +101,50 @@ class _Comparison:
     best_only: bool
 
     def __call__(self, indices: np.ndarray) -> tuple[Expectation, np.ndarray]:
-        seen, rings = self.observe(indices), self.workspace.rings
+        observations, rings = self.observe(indices), self.workspace.rings
         centres_px = self.shifts.centres_px[indices] / self.workspace.scale
-        priors = seen.weights @ self.power.T / -2, self.shifts.log_prior
+        priors = observations.weights @ self.power.T / -2, self.shifts.log_prior
 
         def expect(samples: np.ndarray) -> Expectation:
             if centres_px.any():
-                samples = samples * rings.shift_phases(to_device(centres_px, samples))
+                samples = samples * rings.shift_phases(to_device(centres_px, like=samples))
             harmonics = rings.samples_to_harmonics(samples)
             return self.search.expect(harmonics, *priors, best_only=self.best_only)
 
-        step = self.workspace.device.run(expect, seen.samples)
-        return step, step.memberships.T @ seen.weights
+        step = self.workspace.device.run(expect, observations.samples)
+        return step, step.memberships.T @ observations.weights
 
 
 class Classifier:
-    """`centres_px` (n, 2) are the origins about which shifts are searched.
+    """Sort particles into aligned classes from no reference, by maximum likelihood.
 
-    Without `likelihood`, each image takes its best correlation index, and shifts have no prior.
+    One class is the alignment of [1]_, and several are its multi-reference form [2]_. With several,
+    the first phase takes only each image's best pose. Run `iterate` from `first_state`, or from a
+    saved state.
+
+    Parameters
+    ----------
+    source : ParticleSource
+        The n particles and their CTFs.
+    classes : int
+        The number of classes.
+    centres_px : (n, 2) ndarray
+        The origins about which shifts are searched, as (x, y) in the source's pixels.
+    likelihood : bool, optional
+        If false, each image takes its best correlation index (eq. 12 of [3]_), and shifts have no
+        prior.
+    seed : int, optional
+        Seed of the random draws.
+
+    References
+    ----------
+    .. [1] F. J. Sigworth, "A maximum-likelihood approach to single-particle image refinement",
+           Journal of Structural Biology 122:328–339, 1998.
+    .. [2] S. H. W. Scheres et al., "Maximum-likelihood multi-reference refinement for electron
+           microscopy images", Journal of Molecular Biology 348:139–149, 2005.
+    .. [3] C. O. S. Sorzano, R. Marabini, A. Pascual-Montano, S. H. W. Scheres and J. M. Carazo,
+           "Optimization problems in electron microscopy of single particles", Annals of Operations
+           Research 148:133–165, 2006.
     """
 
     def __init__(
@@ -134,7 +162,7 @@ class Classifier:
         self._group = np.argsort(order) % GROUPS
 
     def first_state(self) -> State:
-        """Random classes at random angles."""
+        """A state with random classes at random angles."""
         rng, count = np.random.default_rng([self._seed, 1]), self._source.count
         labels, nothing = np.full(count, -1), np.empty(0)
         labels[self._sample] = rng.permutation(len(self._sample)) % self._classes
@@ -142,13 +170,13 @@ class Classifier:
         return State(labels, *poses, nothing, nothing, nothing, shift_variance=4.0)
 
     def iterate(self, state: State, progress: Progress = silent) -> Iterator[Iteration]:
-        """Carry on from `state`, yielding a new one after each iteration until it has finished."""
+        """Resume from `state`, and yield a new one after each iteration until it has finished."""
         while not state.finished:
             phase = SCHEDULE[state.phase]
             workspace, number = PolarWorkspace(self._source, phase.max_frequency), state.phase
             indices = self._sample if phase.finds_views else np.arange(self._source.count)
             # The sample stays in memory; all the particles may not fit.
-            held = workspace.observe(self._sample)
+            resident = workspace.observe(self._sample)
             while state.phase == number:
                 state = deepcopy(state)
                 share = (number + len(state.likelihoods) / phase.most_iterations) / len(SCHEDULE)
@@ -156,10 +184,10 @@ class Classifier:
                 # Outside the pool too, or the last digits would depend on the BLAS threads.
                 with repeatable():
                     if not state.sums.size:
-                        self._sum_sample(state, workspace, held, report)
-                    self._iterate_once(state, workspace, indices, held, report)
+                        self._sum_sample(state, workspace, resident, report)
+                    self._iterate_once(state, workspace, indices, resident, report)
                     references = make_references(workspace, state.sums.sum(0), state.weights.sum(0))
-                    self._decide(state, phase, workspace, held, references)
+                    self._decide(state, phase, workspace, resident, references)
                 yield Iteration(state, to_images(workspace, references))
 
     def _iterate_once(
@@ -167,7 +195,7 @@ class Classifier:
         state: State,
         workspace: PolarWorkspace,
         indices: np.ndarray,
-        held: Observations,
+        resident: Observations,
         progress: Progress,
     ) -> None:
         phase = SCHEDULE[state.phase]
@@ -176,8 +204,8 @@ class Classifier:
         for group in range(GROUPS):
             others = np.arange(GROUPS) != group
             sums, weights = state.sums[others].sum(0), state.weights[others].sum(0)
-            references = make_references(workspace, sums, weights, 0.15 * phase.eager)
-            references *= 1.3 if phase.eager else 1
+            references = make_references(workspace, sums, weights, 0.15 * phase.greedy)
+            references *= 1.3 if phase.greedy else 1
             shifts = self._shifts(state, phase, rng)
             compare = _Comparison(
                 workspace,
@@ -186,8 +214,8 @@ class Classifier:
                 ),
                 (np.abs(references) ** 2).sum(2),
                 shifts,
-                self._observer(workspace, held, len(indices)),
-                best_only=not self._likelihood or (phase.eager and self._classes > 1),
+                self._observer(workspace, resident, len(indices)),
+                best_only=not self._likelihood or (phase.greedy and self._classes > 1),
             )
             members = indices[self._group[indices] == group]
             tasks = workspace.device.tasks(members, _IMAGES_PER_TASK)
@@ -210,14 +238,14 @@ class Classifier:
             state.shift_variance = float(np.clip(1.1 * squared_shift / len(indices) / 2, 1.5, 7))
 
     def _observer(
-        self, workspace: PolarWorkspace, held: Observations, count: int
+        self, workspace: PolarWorkspace, resident: Observations, count: int
     ) -> Callable[[np.ndarray], Observations]:
         if count > len(self._sample):
             return workspace.observe
-        return lambda indices: held[np.searchsorted(self._sample, indices)]
+        return lambda indices: resident[np.searchsorted(self._sample, indices)]
 
     def _shifts(self, state: State, phase: SchedulePhase, rng: np.random.Generator) -> _Shifts:
-        radius_px = (2.3 if phase.eager else 3.0) * state.shift_variance**0.5
+        radius_px = (2.3 if phase.greedy else 3.0) * state.shift_variance**0.5
         # Badly centred picks would make every iteration slow, so most then look only nearby.
         nearby = (
             radius_px > _WIDEST_USUAL_PX and phase.finds_views and len(state.likelihoods) % 4 > 0
@@ -236,10 +264,10 @@ class Classifier:
         state: State,
         phase: SchedulePhase,
         workspace: PolarWorkspace,
-        held: Observations,
+        resident: Observations,
         references: np.ndarray,
     ) -> None:
-        """Split classes, carry on, or end the stage."""
+        """Split classes, go on, or end the phase."""
         history, done = state.likelihoods, len(state.likelihoods)
         counts = np.bincount(state.labels[self._sample], minlength=self._classes)
         # Real views are not equally common, so splitting stops once it no longer pays.
@@ -249,11 +277,11 @@ class Classifier:
         )
         pairs = pairs_to_split(counts) if may_split else []
         if pairs and done % _SPLIT_EVERY == 0:
-            self._split(state, workspace, held, pairs)
+            self._split(state, workspace, resident, pairs)
             state.last_split = done
-        level = done > 3 and history[-1] - history[-4:-1].mean() < 0.01 * abs(history[-1])
+        converged = done > 3 and history[-1] - history[-4:-1].mean() < 0.01 * abs(history[-1])
         if done == phase.most_iterations or (
-            level and not pairs and done >= state.last_split + _QUIET_ENDING
+            converged and not pairs and done >= state.last_split + _QUIET_ENDING
         ):
             state.phase += 1
             state.last_split, state.likelihoods = -_QUIET_ENDING, np.empty(0)
@@ -271,20 +299,20 @@ class Classifier:
         self,
         state: State,
         workspace: PolarWorkspace,
-        held: Observations,
+        resident: Observations,
         pairs: list[tuple[int, int]],
     ) -> None:
         def halve(pair: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
             rows = np.flatnonzero(state.labels[self._sample] == pair[1])
-            members, seen = self._sample[rows], held[rows]
+            members, observations = self._sample[rows], resident[rows]
             aligned = workspace.align_to_reference(
-                seen, state.psi_deg[members], state.origin_px[members]
+                observations, state.psi_deg[members], state.origin_px[members]
             )
-            upper = upper_half(workspace, aligned, seen)
+            upper = upper_half(workspace, aligned, observations)
             return (
                 members,
                 upper,
-                *sum_by_label(aligned, seen, 2 * self._group[members] + upper, 2 * GROUPS),
+                *sum_by_label(aligned, observations, 2 * self._group[members] + upper, 2 * GROUPS),
             )
 
         for pair, (members, upper, sums, weights) in zip(
@@ -295,17 +323,17 @@ class Classifier:
             state.weights[:, pair] = weights.reshape(GROUPS, 2, -1)
 
     def _sum_sample(
-        self, state: State, workspace: PolarWorkspace, held: Observations, progress: Progress
+        self, state: State, workspace: PolarWorkspace, resident: Observations, progress: Progress
     ) -> None:
-        """Start a stage's sums from the sample's best poses."""
+        """Start a phase's sums from the sample's best poses."""
 
         def add(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            members, seen = self._sample[rows], held[rows]
+            members, observations = self._sample[rows], resident[rows]
             aligned = workspace.align_to_reference(
-                seen, state.psi_deg[members], state.origin_px[members]
+                observations, state.psi_deg[members], state.origin_px[members]
             )
             cells = self._group[members] * self._classes + state.labels[members]
-            return sum_by_label(aligned, seen, cells, GROUPS * self._classes)
+            return sum_by_label(aligned, observations, cells, GROUPS * self._classes)
 
         progress(0, 1)
         blocks = np.array_split(np.arange(len(self._sample)), 8)

@@ -19,6 +19,8 @@ _NOISE_SAMPLE = 600
 
 @dataclass(frozen=True)
 class Observations:
+    """Particles as (n, rings, angles / 2) samples, weighted by their CTF and noise."""
+
     samples: np.ndarray  # CTF × image / noise variance
     # (n, rings) CTF² / noise variance. Its mean round the ring serves, as the CTF itself is exact.
     weights: np.ndarray
@@ -28,7 +30,21 @@ class Observations:
 
 
 class PolarWorkspace:
-    """One scale and resolution at which to look at the particles. Lengths are in its pixels."""
+    """The particles on polar Fourier rings, at one scale and resolution.
+
+    Lengths are in its own working pixels.
+
+    Parameters
+    ----------
+    source : ParticleSource
+        The n particles and their CTFs.
+    max_frequency : float
+        The outermost ring, in cycles per working pixel.
+    full_size : bool, optional
+        Keep the source's pixels and box, however large.
+    shrink : float, optional
+        Make the working pixels that many times wider than is usual.
+    """
 
     def __init__(
         self,
@@ -37,7 +53,6 @@ class PolarWorkspace:
         full_size: bool = False,
         shrink: float = 1.0,
     ) -> None:
-        """`shrink` makes the working pixels that many times wider than is usual."""
         self.source, self.device = source, source.device
         self._even_px = source.box_px // 2 * 2
         zoom = 1 if full_size else min(1, WORKING_DIAMETER_PX / source.diameter_px) / shrink
@@ -63,17 +78,18 @@ class PolarWorkspace:
         return self.source.blocks(indices, self.device.batch)
 
     def observe(self, indices: np.ndarray) -> Observations:
+        """Read (n,) particles onto the rings."""
         parts = list(parallel_map(self._observe_block, self.blocks(indices)))
         if len(parts) == 1:
             return Observations(*parts[0])
         return Observations(*map(np.concatenate, zip(*parts, strict=True)))
 
     def align_to_reference(
-        self, seen: Observations, psi_deg: np.ndarray, origin_px: np.ndarray
+        self, observations: Observations, psi_deg: np.ndarray, origin_px: np.ndarray
     ) -> np.ndarray:
-        """Harmonics in the references' frames, for origins in the source's pixels."""
+        """Undo (n,) psi and (n, 2) origins in the source's pixels, and return harmonics."""
         poses = psi_deg, origin_px / self.scale
-        return self.device.run(undo_poses, self.rings, seen.samples, *poses)
+        return self.device.run(undo_poses, self.rings, observations.samples, *poses)
 
     def _observe_block(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         def weigh(images: np.ndarray, k: np.ndarray, noise: np.ndarray) -> tuple[Any, Any]:
@@ -94,4 +110,4 @@ class PolarWorkspace:
         images = images[:, : self._even_px, : self._even_px] / images.std((1, 2), keepdims=True)
         kept = slice((self._resized_px - self.box_px) // 2, (self._resized_px + self.box_px) // 2)
         small = fourier_resize(images, self._resized_px)[:, kept, kept]
-        return self.rings.images_to_samples(small * to_device(self._edge, small))
+        return self.rings.images_to_samples(small * to_device(self._edge, like=small))

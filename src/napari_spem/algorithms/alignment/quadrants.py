@@ -10,7 +10,7 @@ from napari_spem.runtime.device import CPU, device_of
 
 
 def highest_of_curves(sums: np.ndarray) -> np.ndarray:
-    """(parity, cosine or sine, angles, curves) -> (curves,)."""
+    """The (curves,) maxima over angles, from (parity, cosine or sine, angles, curves) sums."""
     if device_of(sums) is CPU:
         return _highest_in_one_pass(sums)
     return _best_of_four(*sums[0], *sums[1]).max(0)
@@ -30,7 +30,7 @@ _inlined_best_of_four = njit(inline="always")(_best_of_four)
 
 @kernel(fastmath=True)
 def _highest_in_one_pass(sums: np.ndarray) -> np.ndarray:
-    """NumPy would take nine."""
+    """The maximum over angles, in one pass."""
     highest = np.empty(sums.shape[3], np.float32)
     for angle in range(sums.shape[2]):
         for curve in range(len(highest)):

@@ -60,7 +60,7 @@ class Rings:
         self._on_devices = SharedCache()
 
     def _axis(self, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each sample's cells and weights, and the (cells, box) transform that fills those cells.
+        """Each sample's cells and weights, and the (cells, box) transform that fills them.
 
         The rings touch so little of the oversampled grid that this matrix beats an FFT.
         """
@@ -74,17 +74,17 @@ class Rings:
         transform = (np.exp(-2j * np.pi * turns) / taper).astype(np.complex64)
         return near - near.min(), _gridding_kernel(near - position), transform
 
-    def _matrices_beside(self, array: np.ndarray) -> list[Any]:
+    def _matrices_like(self, array: np.ndarray) -> list[Any]:
         def copy() -> list[Any]:
             matrices = self._down, self._across, self._interpolation, self._interpolation.T
-            return [to_device(matrix, array) for matrix in matrices]
+            return [to_device(matrix, like=array) for matrix in matrices]
 
         return self._on_devices.get(device_of(array) is CPU, copy)
 
     def images_to_samples(self, images: np.ndarray) -> np.ndarray:
-        """(n, box, box) -> samples, with phases relative to the centre of the box."""
+        """Sample the transforms of (n, box, box) images, with phases about the box's centre."""
         count, box, packed = len(images), self.box_px, array_namespace(images).ascontiguousarray
-        down, across, interpolation, _ = self._matrices_beside(images)
+        down, across, interpolation, _ = self._matrices_like(images)
         half_done = (packed(images, np.float32).swapaxes(1, 2) @ down).view(np.complex64)
         # With the images last, the next two steps are one product each.
         by_column = packed(half_done.reshape(count, -1).T).reshape(box, -1)
@@ -93,10 +93,10 @@ class Rings:
         return packed(samples.T).reshape(-1, *self.kx.shape)
 
     def samples_to_images(self, samples: np.ndarray) -> np.ndarray:
-        """Samples -> (n, box, box). It is the inverse within the circle that the box holds."""
+        """Turn samples into (n, box, box): the inverse within the circle that the box holds."""
         count, box, packed = len(samples), self.box_px, array_namespace(samples).ascontiguousarray
-        down, across, _, spreading = self._matrices_beside(samples)
-        area = to_device(2 * self.sample_area, samples)
+        down, across, _, spreading = self._matrices_like(samples)
+        area = to_device(2 * self.sample_area, like=samples)
         columns = packed((samples * area).reshape(count, -1).T, np.complex64).view(np.float32)
         cells = packed(spreading @ columns).view(np.complex64).reshape(len(across), -1)
         by_column = (across.conj().T @ cells).reshape(-1, count)
@@ -104,18 +104,19 @@ class Rings:
         return down @ half_done.swapaxes(1, 2)
 
     def samples_to_harmonics(self, samples: np.ndarray) -> np.ndarray:
-        """Samples -> harmonics, with any leading axes."""
+        """Turn samples into harmonics, with any leading axes."""
         half = self.angle_count // 2
         ring = array_namespace(samples).empty((*samples.shape[:-1], self.angle_count), np.float32)
         np.add(samples.real, samples.imag, out=ring[..., :half])
         np.subtract(samples.real, samples.imag, out=ring[..., half:])
-        return fft_namespace(ring).rfft(ring)[..., :half] * to_device(self._harmonic_scale, ring)
+        scale = to_device(self._harmonic_scale, like=ring)
+        return fft_namespace(ring).rfft(ring)[..., :half] * scale
 
     def harmonics_to_samples(self, harmonics: np.ndarray) -> np.ndarray:
-        """Harmonics -> samples, with any leading axes."""
+        """Turn harmonics into samples, with any leading axes."""
         half, empty = self.angle_count // 2, array_namespace(harmonics).empty
         series = empty((*harmonics.shape[:-1], half + 1), np.complex64)
-        np.multiply(harmonics, to_device(self._series_scale, series), out=series[..., :half])
+        np.multiply(harmonics, to_device(self._series_scale, like=series), out=series[..., :half])
         series[..., half] = 0
         ring, samples = fft_namespace(series).irfft(series), empty(harmonics.shape, np.complex64)
         np.add(ring[..., :half], ring[..., half:], out=samples.real)
@@ -123,19 +124,19 @@ class Rings:
         return samples
 
     def images_to_harmonics(self, images: np.ndarray) -> np.ndarray:
-        """(n, box, box) -> harmonics."""
+        """Turn (n, box, box) images into harmonics."""
         return self.samples_to_harmonics(self.images_to_samples(images))
 
     def harmonics_to_images(self, harmonics: np.ndarray) -> np.ndarray:
-        """Harmonics -> (n, box, box)."""
+        """Turn harmonics into (n, box, box) images."""
         return self.samples_to_images(self.harmonics_to_samples(harmonics))
 
     def shift_phases(self, shifts_px: np.ndarray) -> np.ndarray:
-        """(n, 2) as (x, y) -> factors on samples that move an image's content by that much."""
-        radians = shifts_px.astype(np.float32) @ to_device(self._radians_per_px, shifts_px)
+        """The factors on samples that move images' content by (n, 2) shifts, as (x, y)."""
+        radians = shifts_px.astype(np.float32) @ to_device(self._radians_per_px, like=shifts_px)
         return unit_phases(radians).reshape(-1, *self.kx.shape)
 
     def rotation_phases(self, psi_deg: np.ndarray) -> np.ndarray:
-        """(n,) -> factors on harmonics that turn a reference by RELION's psi: +x towards -y."""
+        """The factors on harmonics that turn references by (n,) of RELION's psi: +x to -y."""
         orders = array_namespace(psi_deg).arange(self.angle_count // 2, dtype=np.float32)
         return unit_phases(np.radians(psi_deg.astype(np.float32))[:, None, None] * orders)

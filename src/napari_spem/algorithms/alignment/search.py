@@ -28,14 +28,14 @@ class Matches:
 class Expectation:
     """One expectation step of multi-reference maximum likelihood (Sorzano et al., eq. 17)."""
 
-    sums: np.ndarray  # harmonics (references, ...): the images, unposed and weighted by posterior
+    sums: np.ndarray  # harmonics (references, ...): the images, aligned and weighted by posterior
     memberships: np.ndarray  # (n, references) posteriors
     squared_shift_px: float  # summed over images and weighted by posterior
     poses: Matches
 
 
 def shift_grid(radius_px: float, step_px: float = 1.0) -> np.ndarray:
-    """(shifts, 2): the points of a hexagonal lattice that lie within `radius_px` of zero."""
+    """The (shifts, 2) points of a hexagonal lattice that lie within `radius_px` of zero."""
     reach = int(1.2 * radius_px / step_px) + 1
     steps = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
     lattice = step_px * steps @ np.array([[1, 0], [0.5, 0.75**0.5]])
@@ -50,10 +50,10 @@ class Search:
     """
 
     def __init__(self, rings: Rings, references: np.ndarray, shifts_px: np.ndarray) -> None:
-        """It computes on the device where `references` lie."""
+        """Shift the (k, rings, harmonics) references, on the device where they lie."""
         self._rings, self._shifts_px, self._count = rings, shifts_px, len(references)
         self._batch = device_of(references).batch
-        self._unshift = rings.shift_phases(to_device(shifts_px, references))
+        self._unshift = rings.shift_phases(to_device(shifts_px, like=references))
         shift = self._unshift.conj()
 
         def shifted(samples: np.ndarray) -> np.ndarray:
@@ -80,7 +80,8 @@ class Search:
         `harmonics` lie on the search's device, and all else in memory.
         """
         count, shifts = len(harmonics), len(self._shifts_px)
-        prior = to_device(reference_prior[..., None], harmonics) + to_device(shift_prior, harmonics)
+        prior = to_device(reference_prior[..., None], like=harmonics)
+        prior = prior + to_device(shift_prior, like=harmonics)
         prior = prior.reshape(-1, self._count * shifts).astype(np.float32, copy=False)
         cells, scores = self._best_cells(harmonics, prior, 1 if best_only else kept_cells)
         top = scores.max((1, 2))
@@ -89,7 +90,7 @@ class Search:
         total = weights.sum((1, 2))
         poses = self._best_poses(cells, scores, to_host(top + np.log(total)))
         if best_only:
-            unturn = self._rings.rotation_phases(to_device(-poses.psi_deg, harmonics))
+            unturn = self._rings.rotation_phases(to_device(-poses.psi_deg, like=harmonics))
             shares = np.ones((count, 1), np.float32)
         else:
             weights /= total[:, None, None]
@@ -105,7 +106,7 @@ class Search:
     def _best_cells(
         self, harmonics: np.ndarray, prior: np.ndarray, kept: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(n, kept) cells in memory, and their (n, kept, angles) scores with the prior."""
+        """Find the best (n, kept) cells, in memory, and their (n, kept, angles) log posteriors."""
         peaks = self._correlator.peaks(harmonics)
         peaks += prior
         cells = highest(peaks, kept)
@@ -141,7 +142,10 @@ class Search:
 
 
 def highest(scores: np.ndarray, kept: int) -> np.ndarray:
-    """(n, m) -> (n, at most `kept`) indices of the highest. For a few, it beats a partition."""
+    """The (n, at most `kept`) indices of the highest of (n, m) scores.
+
+    For a few, repeated maxima are quicker than a partition.
+    """
     rest, rows, columns = scores.copy(), array_namespace(scores).arange(len(scores)), []
     for _ in range(min(kept, scores.shape[1])):
         columns.append(rest.argmax(1))

@@ -27,10 +27,10 @@ class ParticleSource:
     device: Device = CPU  # that searches them
 
     def blocks(self, indices: np.ndarray, batch: int = 1) -> list[np.ndarray]:
-        """Each fits a core's cache `batch` times over."""
+        """Split (n,) indices into blocks, each `batch` times what fits a core's cache."""
         size = batch * max(4, _PIXELS_PER_BLOCK // self.box_px**2)
         return [indices[start : start + size] for start in range(0, len(indices), size)]
 
     def sample(self, count: int) -> np.ndarray:
-        """At most that many indices, spread evenly."""
+        """Choose at most `count` indices, evenly spaced."""
         return np.unique(np.linspace(0, self.count - 1, count).astype(int))

@@ -10,7 +10,7 @@ _MOST_MEMBERS = 600  # that decide a split's direction
 
 
 def pairs_to_split(counts: np.ndarray) -> list[tuple[int, int]]:
-    """(small class, large class whose half it will take), the neediest first."""
+    """Pair each small class with a large one whose half it will take, the neediest first."""
     order = np.argsort(counts, kind="stable").tolist()
     return [
         (small, large)
@@ -20,10 +20,12 @@ def pairs_to_split(counts: np.ndarray) -> list[tuple[int, int]]:
     ]
 
 
-def upper_half(workspace: PolarWorkspace, aligned: np.ndarray, seen: Observations) -> np.ndarray:
-    """(n,) mask of a class's members, along the first principal component of their residuals."""
-    residuals = aligned - seen.weights[:, :, None] * (
-        aligned.sum(0) / (seen.weights.sum(0)[:, None] + 1e-20)
+def upper_half(
+    workspace: PolarWorkspace, aligned: np.ndarray, observations: Observations
+) -> np.ndarray:
+    """The (n,) mask of half a class, along the first principal component of its residuals."""
+    residuals = aligned - observations.weights[:, :, None] * (
+        aligned.sum(0) / (observations.weights.sum(0)[:, None] + 1e-20)
     )
     scale = gaussian_transfer(workspace.rings.frequencies, 0.8) * np.sqrt(workspace.noise)
     residuals *= scale.astype(np.float32)[:, None]

@@ -19,6 +19,8 @@ _PARTICLES_PER_PART = 4000
 
 @dataclass
 class Assignment:
+    """The (n, 3, 3) rotations, (n, 2) origins and (n,) scores found so far."""
+
     matrices: np.ndarray
     origins_px: np.ndarray
     scores: np.ndarray  # (n,) NaN for a particle not yet assigned
@@ -30,7 +32,7 @@ class Assignment:
 
     @property
     def poses(self) -> Poses:
-        """Changing them changes this."""
+        """The poses, as a view: changing them changes the assignment."""
         return Poses(self.matrices, self.origins_px)
 
     @property
@@ -40,19 +42,19 @@ class Assignment:
     def update(
         self,
         matcher: Matcher,
-        stage: PoseSearch,
+        search: PoseSearch,
         rows: np.ndarray,
         limits: Limits,
         progress: Progress,
     ) -> None:
         if len(rows):
-            found = matcher.run(stage, rows, limits, progress)
+            found = matcher.run(search, rows, limits, progress)
             self.poses[rows], self.scores[rows] = found.poses, found.scores
 
 
 @dataclass(frozen=True)
 class Iteration:
-    state: Assignment  # from which the run can carry on
+    state: Assignment  # from which the run can resume
     # To look at: as wide in Å as the particles' box, and often in fewer voxels.
     volume: np.ndarray
     fsc: np.ndarray | None = None
@@ -61,7 +63,43 @@ class Iteration:
 
 @dataclass(frozen=True)
 class Assigner:
-    """`reference` is on the particles' grid, and holds nothing beyond `radius` cycles per box."""
+    """Find the pose at which each particle best matches a map.
+
+    Every method begins with a coarse grid. Run `iterate` from `first_state`, or from a saved state;
+    each iteration assigns more of the particles.
+
+    Parameters
+    ----------
+    source : ParticleSource
+        The n particles and their CTFs.
+    reference : (box, box, box) ndarray
+        The map, on the particles' grid.
+    radius : float
+        The frequency beyond which the map holds nothing, in cycles per box.
+    group : (g, 3, 3) ndarray
+        The point group's rotations.
+    limits : Limits
+        How far each particle may shift and turn from its present pose.
+    method : {"continuous", "projection", "radon", "wavelet"}, optional
+        Gauss–Newton steps on central sections [1]_; or finer grids that compare projections [2]_,
+        Radon transforms [3]_ or wavelet coefficients [4]_.
+    step_deg : float, optional
+        The largest angular step that the finest grid may have, in degrees. "continuous" does not
+        use it.
+
+    References
+    ----------
+    .. [1] S. Jonić et al., "Spline-based image-to-volume registration for three-dimensional
+           electron microscopy", Ultramicroscopy 103:303–317, 2005.
+    .. [2] P. A. Penczek, R. A. Grassucci and J. Frank, "The ribosome at improved resolution: new
+           techniques for merging and orientation refinement in 3D cryo-electron microscopy of
+           biological particles", Ultramicroscopy 53:251–270, 1994.
+    .. [3] M. Radermacher, "Three-dimensional reconstruction from random projections: orientational
+           alignment via Radon transforms", Ultramicroscopy 53:121–136, 1994.
+    .. [4] C. O. S. Sorzano et al., "A multiresolution approach to orientation assignment in 3D
+           electron microscopy of single particles", Journal of Structural Biology 146:381–392,
+           2004.
+    """
 
     source: ParticleSource
     reference: np.ndarray
@@ -76,18 +114,19 @@ class Assigner:
 
     def iterate(self, state: Assignment, progress: Progress = silent) -> Iterator[Iteration]:
         matcher, count = Matcher(self.source, self.group), self.source.count
-        stage = self._stage(matcher, Projector.of(self.reference))
+        search = self._pose_search(matcher, Projector.of(self.reference))
         while len(rows := np.flatnonzero(~state.assigned)[:_PARTICLES_PER_PART]):
             state, done = deepcopy(state), int(state.assigned.sum())
             share = part_of(progress, done / count, (done + len(rows)) / count)
-            state.update(matcher, stage, rows, self.limits, share)
+            state.update(matcher, search, rows, self.limits, share)
             yield Iteration(state, self.reference, note=f"{done + len(rows):,} of {count:,}")
 
-    def _stage(self, matcher: Matcher, projector: Projector) -> PoseSearch:
+    def _pose_search(self, matcher: Matcher, projector: Projector) -> PoseSearch:
         # There is no second chance here, so the grid is finer than in refinement.
         cycles = round(1.2 * coarse_cycles(self.group))
-        guess = matcher.locating(projector, self.method) if self.limits.angle_deg is None else None
-        coarse = matcher.coarse(projector, cycles, self.method, guess)
+        everywhere = self.limits.angle_deg is None
+        estimate = matcher.locating(projector, self.method) if everywhere else None
+        coarse = matcher.coarse(projector, cycles, self.method, estimate)
         if self.method != "continuous":
             return matcher.finer_grids(projector, coarse, cycles, self.method, self.step_deg)
         levels = levels_up_to(matcher.sampling(cycles).radius, self.radius)

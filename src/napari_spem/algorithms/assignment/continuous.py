@@ -35,13 +35,13 @@ class _Whitened:
 
 
 class ContinuousSearch:
-    """Maximises the correlation over three angles and two shifts, with noise whitened."""
+    """A local search of three angles and two shifts, for the best whitened correlation."""
 
     def __init__(self, source: ParticleSource) -> None:
-        self._source, self._disc = source, FourierSamples(source.box_px)
+        self._source, self._fourier_samples = source, FourierSamples(source.box_px)
         sample = source.sample(_NOISE_SAMPLE)
         powers = parallel_map(lambda it: (abs(self._read(it)) ** 2).sum(0), source.blocks(sample))
-        noise = self._disc.shell_means(np.sum(list(powers), 0) / len(sample))
+        noise = self._fourier_samples.shell_means(np.sum(list(powers), 0) / len(sample))
         self._whitening = np.sqrt(2 / np.maximum(noise, 1e-3 * noise.max())).astype(np.float32)
         self._whitening[0] = 0  # the mean says nothing of the pose
 
@@ -53,11 +53,11 @@ class ContinuousSearch:
         levels: list[GaussNewtonLevel],
         limits: Limits,
     ) -> Candidates:
-        """From each of the (n, starts) poses of those particles."""
-        disc = self._disc
-        count = disc.count_below(max(level.radius for level in levels))
-        whitening = self._whitening[disc.shells[:count]]
-        ctf = self._source.ctf(indices, *disc.frequencies[..., :count])[:, 0]
+        """Refine each of the (n, starts) poses of those particles, a level at a time."""
+        fourier_samples = self._fourier_samples
+        count = fourier_samples.count_below(max(level.radius for level in levels))
+        whitening = self._whitening[fourier_samples.shells[:count]]
+        ctf = self._source.ctf(indices, *fourier_samples.frequencies[..., :count])[:, 0]
         block = _Whitened(self._read(indices)[:, :count] * whitening, ctf * whitening)
         for level in levels:
             found = self._optimise_level(projector, block, poses, level, limits).best(level.kept)
@@ -65,9 +65,9 @@ class ContinuousSearch:
         return found
 
     def _read(self, indices: np.ndarray) -> np.ndarray:
-        """(n, samples) of the whole disc, each image at unit variance."""
+        """Read (n, samples) out to Nyquist, with each image at unit variance."""
         images = self._source.read(indices)
-        values = self._disc.images_to_samples(images, np.zeros((1, 2)))
+        values = self._fourier_samples.images_to_samples(images, np.zeros((1, 2)))
         parts = values.view(np.float32)
         return values / np.sqrt(np.einsum("ns,ns->n", parts, parts) / values.shape[1])[:, None]
 
@@ -96,9 +96,9 @@ class ContinuousSearch:
     def _evaluate(
         self, projector: Projector, block: _Whitened, poses: Poses, radius: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(n, m) scores, and (n, m, 5) steps: a turn of the map in radians, then a shift."""
-        shape, box, disc = poses.matrices.shape[:2], self._source.box_px, self._disc
-        k = disc.k[: disc.count_below(radius)]
+        """Score (n, m) poses, and propose (n, m, 5) steps: a turn in radians, then a shift."""
+        shape, box = poses.matrices.shape[:2], self._source.box_px
+        k = self._fourier_samples.k[: self._fourier_samples.count_below(radius)]
         matrices, origins = poses.matrices.reshape(-1, 3, 3), poses.origins_px.reshape(-1, 2)
         rows, size = np.repeat(np.arange(shape[0]), shape[1]), -(-_SAMPLES_PER_BATCH // len(k))
         terms, normal = np.empty((size, 7, len(k)), np.complex64), np.empty((len(rows), 6, 7))

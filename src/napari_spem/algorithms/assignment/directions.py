@@ -20,7 +20,7 @@ class Directions:
         self.matrices = with_psi(self.angles_deg, np.zeros(len(self.angles_deg)))
 
     def nearest(self, axes: np.ndarray) -> np.ndarray:
-        """(..., 3) unit vectors -> the index of the point whose patch holds each."""
+        """The (...) indices of the points whose patches hold (..., 3) unit vectors."""
         circles = len(self._counts)
         tilt = np.arccos(axes[..., 2].clip(-1, 1)) / np.pi
         circle = np.minimum((tilt * circles).astype(int), circles - 1)
@@ -28,7 +28,7 @@ class Directions:
         return self._starts[circle] + ((rot + 0.5) * counts).astype(int) % counts
 
     def unique_under(self, group: np.ndarray) -> np.ndarray:
-        """(views, 2) rot and tilt that cover one asymmetric unit of the point group."""
+        """The (views, 2) rot and tilt that cover one asymmetric unit of the point group."""
         # The unit is what lies nearer to one point than to that point's mates.
         mates = group @ np.array([0.36, 0.11, 0.9265])
         nearness = self.matrices[:, 2] @ mates.T
@@ -37,12 +37,12 @@ class Directions:
 
 
 def with_psi(views_deg: np.ndarray, psi_deg: np.ndarray) -> np.ndarray:
-    """(n, 2) rot and tilt, and (n,) psi -> float32 (n, 3, 3)."""
+    """Make float32 (n, 3, 3) rotations from (n, 2) rot and tilt, and (n,) psi."""
     return euler_to_matrices(np.c_[views_deg, psi_deg]).astype(np.float32)
 
 
 def turn_grid(radius_deg: float, step_deg: float) -> np.ndarray:
-    """(turns, 3, 3): a cubic lattice of rotations by at most `radius_deg`."""
+    """A cubic lattice of (turns, 3, 3) rotations by at most `radius_deg`."""
     reach = int(radius_deg / step_deg + 1e-6)
     vectors = (np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach) * step_deg
     within = np.linalg.norm(vectors, axis=1) <= radius_deg * 1.001

@@ -22,16 +22,19 @@ _SURVIVORS = (0.5, 0.15)  # of the poses, after each level of a coarse-to-fine s
 def shifted_copies(
     workspace: PolarWorkspace, samples: np.ndarray, centres_px: np.ndarray, shifts_px: np.ndarray
 ) -> np.ndarray:
-    """Samples (n, shifts, ...), centred for (n, 2) origins plus (shifts, 2), in source pixels."""
+    """Centre samples for (n, 2) origins plus (shifts, 2) in source pixels: (n, shifts, ...)."""
     own, shared = (
-        workspace.rings.shift_phases(to_device(px / workspace.scale, samples))
+        workspace.rings.shift_phases(to_device(px / workspace.scale, like=samples))
         for px in (centres_px, shifts_px)
     )
     return (samples * own)[:, None] * shared
 
 
 def lengths(weights: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Of projections as each image's CTF and noise leave them: (n, rings), (m, rings) -> (n, m)."""
+    """The (n, m) lengths of projections under each image's CTF and noise.
+
+    `weights` are the images' (n, rings), and `power` the projections' (m, rings).
+    """
     return np.sqrt(weights @ np.swapaxes(power, -1, -2) + np.float32(1e-30))
 
 
@@ -42,7 +45,7 @@ class ViewLibrary:
     """
 
     def __init__(self, space: ProjectionSpace, views_deg: np.ndarray, device: Device) -> None:
-        self._frame, self._views_deg, self._device = space.workspace, views_deg, device
+        self._workspace, self._views_deg, self._device = space.workspace, views_deg, device
         samples = space.sections(with_psi(views_deg, np.zeros(len(views_deg))))
         self._power, rings = space.ring_power(samples), space.workspace.rings
         self._correlator = device.run(
@@ -50,16 +53,16 @@ class ViewLibrary:
         )
 
     def search(
-        self, seen: Observations, centres_px: np.ndarray, shifts_px: np.ndarray, kept: int
+        self, observations: Observations, centres_px: np.ndarray, shifts_px: np.ndarray, kept: int
     ) -> Candidates:
         """The best pose in each of the `kept` best views, over (n, 2) origins plus (shifts, 2)."""
         room = _SAMPLES_PER_BATCH * self._device.batch**2  # as a tile of the correlator grows
-        size = -(-room // (len(shifts_px) * seen.samples[0].size))
+        size = -(-room // (len(shifts_px) * observations.samples[0].size))
         parts = [
             self._device.run(
                 partial(self._match, centres_px[rows], shifts_px, kept),
-                seen.samples[rows],
-                lengths(seen.weights[rows], self._power),
+                observations.samples[rows],
+                lengths(observations.weights[rows], self._power),
             )
             for rows in in_batches(np.arange(len(centres_px)), size)
         ]
@@ -76,16 +79,14 @@ class ViewLibrary:
         samples: np.ndarray,
         view_lengths: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
-        """(n, kept) views and their shifts, (n * kept, angles) curves, and (n, kept) scores."""
-        copies = shifted_copies(self._frame, samples, centres_px, shifts_px)
-        harmonics = self._frame.rings.samples_to_harmonics(copies)
+        """Find (n, kept) views, shifts and scores, and their (n * kept, angles) curves."""
+        copies = shifted_copies(self._workspace, samples, centres_px, shifts_px)
+        harmonics = self._workspace.rings.samples_to_harmonics(copies)
         peaks = self._correlator.peaks(harmonics.reshape(-1, *samples.shape[1:]))
         peaks = peaks.reshape(*copies.shape[:2], -1)
         scores = peaks.max(1) / view_lengths
-        views, images = (
-            highest(scores, kept),
-            array_namespace(samples).arange(len(samples))[:, None],
-        )
+        views = highest(scores, kept)
+        images = array_namespace(samples).arange(len(samples))[:, None]
         shifts = np.take_along_axis(peaks, views[:, None], 2).argmax(1)
         chosen = harmonics[images, shifts].reshape(-1, *samples.shape[1:])
         curves = self._correlator.curves(chosen, views.reshape(-1, 1))[:, 0]
@@ -108,13 +109,13 @@ class PoseLibrary:
         self._features = [part.copy() for part in np.split(features, self._cuts, 1)]
 
     def search(
-        self, seen: Observations, centres_px: np.ndarray, shifts_px: np.ndarray, kept: int
+        self, observations: Observations, centres_px: np.ndarray, shifts_px: np.ndarray, kept: int
     ) -> Candidates:
         """The `kept` best poses, over (n, 2) origins plus (shifts, 2)."""
         found = []
         # Several particles at a time, or each would fetch the whole library from memory.
         for rows in in_batches(np.arange(len(centres_px)), -(-_COPIES_PER_BATCH // len(shifts_px))):
-            own = seen[rows]
+            own = observations[rows]
             copies = shifted_copies(self._space.workspace, own.samples, centres_px[rows], shifts_px)
             features = self._space.of_images(copies.reshape(-1, *copies.shape[2:]))
             first = features[:, : self._features[0].shape[1]] @ self._features[0].T
@@ -127,7 +128,10 @@ class PoseLibrary:
     def _match(
         self, features: np.ndarray, products: np.ndarray, weights: np.ndarray, kept: int
     ) -> tuple[np.ndarray, ...]:
-        """One particle's (shifts, features), and (shifts, poses) products of the first level."""
+        """Find one particle's best poses, shifts and scores, from coarse levels to fine.
+
+        `features` are (shifts, features), and `products` the first level's (shifts, poses).
+        """
         parts, alive = np.split(features, self._cuts, 1), np.arange(len(self._matrices))
         for level, (_, rings) in enumerate(self._space.levels, 1):
             scores = products.max(0) / lengths(weights[:rings], self._power[alive, :rings])

@@ -36,35 +36,35 @@ _WORTH_SENDING = 250  # particles, to other machines
 
 
 @dataclass(frozen=True)
-class Guess:
-    """Roughly where particles are, so that only the shifts near there need be tried."""
+class OriginEstimate:
+    """Rough origins of particles, so that only the shifts near them need be tried."""
 
     origins_px: Callable[[np.ndarray, Limits], np.ndarray]  # (indices, their limits) -> (n, 2)
     error_px: float
 
 
 class Matcher:
-    """What stays the same as the map changes: the particles' noise at each scale."""
+    """A builder of pose searches, which keeps the particles' noise as the map changes."""
 
     def __init__(self, source: ParticleSource, group: np.ndarray) -> None:
-        self._device, self._group, self._once = source.device, group, SharedCache()
+        self._device, self._group, self._cache = source.device, group, SharedCache()
         # Only the search of every view repays the way to a GPU and back.
         self.source = replace(source, device=CPU)
 
     def sampling(self, cycles: float) -> Sampling:
-        return self._once.get(cycles, lambda: Sampling(self.source, cycles, self._group))
+        return self._cache.get(cycles, lambda: Sampling(self.source, cycles, self._group))
 
     def coarse(
         self,
         projector: Projector,
         cycles: float,
         method: Method = "projection",
-        guess: Guess | None = None,
+        estimate: OriginEstimate | None = None,
     ) -> PoseSearch:
-        """Every pose within the limits, on the grid that suits `cycles` across the particle."""
+        """A search of every allowed pose, on the grid for `cycles` across the particle."""
         sampling = self.sampling(cycles)
         space = _SPACES.get(method, ProjectionSpace)(sampling.workspace, projector)
-        once = SharedCache()  # a search near given angles needs no library
+        cache = SharedCache()  # a search near given angles needs no library
 
         def library() -> PoseLibrary | ViewLibrary:
             if method in _SPACES:
@@ -72,23 +72,23 @@ class Matcher:
             return ViewLibrary(space, sampling.views_deg, self._device)
 
         def search(indices: np.ndarray, limits: Limits) -> Candidates:
-            seen, present = sampling.workspace.observe(indices), limits.centres
+            observations, present = sampling.workspace.observe(indices), limits.centres
             centres, shifts = present.origins_px, sampling.shifts_px(limits.shift_px)
             if limits.angle_deg is not None:
                 turns = turn_grid(limits.angle_deg, sampling.step_deg)
-                found = search_nearby(space, seen, present[:, None], turns, shifts, limits)
+                found = search_nearby(space, observations, present[:, None], turns, shifts, limits)
                 return found.joined(present)
-            if guess and limits.shift_px > 1.2 * guess.error_px:
-                centres = limits.clip_origins(guess.origins_px(indices, limits)[:, None])[:, 0]
-                shifts = sampling.shifts_px(max(guess.error_px, 1.1 * sampling.step_px))
-            found = once.get("library", library).search(seen, centres, shifts, STARTS)
+            if estimate and limits.shift_px > 1.2 * estimate.error_px:
+                centres = limits.clip_origins(estimate.origins_px(indices, limits)[:, None])[:, 0]
+                shifts = sampling.shifts_px(max(estimate.error_px, 1.1 * sampling.step_px))
+            found = cache.get("library", library).search(observations, centres, shifts, STARTS)
             allowed = Poses(found.poses.matrices, limits.clip_origins(found.poses.origins_px))
             return Candidates(allowed, found.scores).best(STARTS)
 
         return search
 
-    def locating(self, projector: Projector, method: Method = "projection") -> Guess:
-        """A rougher look at all shifts, for a tenth of the cost, and the mean of what it finds."""
+    def locating(self, projector: Projector, method: Method = "projection") -> OriginEstimate:
+        """Estimate origins by the posterior mean of a rougher search, at a tenth of the cost."""
         search = self.coarse(projector, _LOCATING_CYCLES, method)
         usual_px = _USUAL_SHIFT * self.source.diameter_px
 
@@ -99,7 +99,7 @@ class Matcher:
             log_weights = found.scores**2 / 4 - (moves**2).sum(2) / (2 * usual_px**2)
             return (softmax(log_weights, 1)[:, :, None] * found.poses.origins_px).sum(1)
 
-        return Guess(origins_px, usual_px)
+        return OriginEstimate(origins_px, usual_px)
 
     def finer_grids(
         self,
@@ -109,17 +109,18 @@ class Matcher:
         method: Method,
         step_deg: float,
     ) -> PoseSearch:
-        """After `coarse`, grids that halve until they are as fine as `step_deg`."""
+        """A search that follows `coarse` with grids that halve down to `step_deg`."""
         first, fine = self.sampling(cycles), self.sampling(2 * cycles)
         space = _SPACES.get(method, ProjectionSpace)(fine.workspace, projector)
         halvings = max(1, int(np.ceil(np.log2(first.step_deg / step_deg))))
 
         def search(indices: np.ndarray, limits: Limits) -> Candidates:
-            found, seen = coarse(indices, limits).best(3), fine.workspace.observe(indices)
+            found, observations = coarse(indices, limits).best(3), fine.workspace.observe(indices)
             for share in 0.5 ** np.arange(1, halvings + 1):
                 angle, shift = share * first.step_deg, share * first.step_px
                 turns, shifts = turn_grid(_CUBE * angle, angle), shift_grid(_CUBE * shift, shift)
-                found = search_nearby(space, seen, found.poses, turns, shifts, limits).best(1)
+                nearby = search_nearby(space, observations, found.poses, turns, shifts, limits)
+                found = nearby.best(1)
             return found
 
         return search
@@ -127,21 +128,21 @@ class Matcher:
     def with_gauss_newton(
         self, projector: Projector, starts: PoseSearch, levels: list[GaussNewtonLevel]
     ) -> PoseSearch:
-        """From each of the poses of `starts`."""
-        search = self._once.get("continuous", lambda: ContinuousSearch(self.source))
+        """A search that refines each pose of `starts` by Gauss–Newton steps."""
+        search = self._cache.get("continuous", lambda: ContinuousSearch(self.source))
         return lambda indices, limits: search.optimise(
             projector, indices, starts(indices, limits).poses, levels, limits
         )
 
     def run(
-        self, stage: PoseSearch, indices: np.ndarray, limits: Limits, progress: Progress = silent
+        self, search: PoseSearch, indices: np.ndarray, limits: Limits, progress: Progress = silent
     ) -> Candidates:
         """The best pose of each of those particles. `limits` are those of all the particles."""
         size = min(_PARTICLES_PER_TASK, len(self.source.blocks(indices)[0]))
         tasks = in_tasks(indices, size * self._device.batch)
         each = self._device.distributed_map if len(indices) >= _WORTH_SENDING else parallel_map
         best: list[Candidates] = []
-        for found in each(lambda task: stage(task, limits[task]), tasks):
+        for found in each(lambda task: search(task, limits[task]), tasks):
             progress(len(best), len(tasks))
             best.append(Candidates(found.poses[:, 0], found.scores[:, 0]))
         matrices = np.concatenate([it.poses.matrices for it in best])
@@ -150,7 +151,7 @@ class Matcher:
 
 
 def levels_up_to(first: float, last: float) -> list[GaussNewtonLevel]:
-    """From many rough starts found at `first` cycles per box to one pose at `last`."""
+    """The levels from many rough starts at `first` cycles per box to one pose at `last`."""
     return [
         GaussNewtonLevel(min(1.2 * first, last), 1, 4),
         GaussNewtonLevel(min(2 * first, last), 2, 1),

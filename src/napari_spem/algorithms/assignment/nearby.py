@@ -14,7 +14,7 @@ _POSES_PER_BATCH = 200
 
 def search_nearby(
     space: ProjectionSpace,
-    seen: Observations,
+    observations: Observations,
     poses: Poses,
     turns: np.ndarray,
     shifts_px: np.ndarray,
@@ -27,7 +27,7 @@ def search_nearby(
     matrices, origins = np.empty_like(flat.matrices), np.empty_like(flat.origins_px)
     scores = np.empty(len(rows))
     for batch in in_batches(np.arange(len(rows)), -(-_POSES_PER_BATCH // len(turns))):
-        own, bounds, each = seen[rows[batch]], limits[rows[batch]], np.arange(len(batch))
+        own, bounds, each = observations[rows[batch]], limits[rows[batch]], np.arange(len(batch))
         turned = turns @ flat.matrices[batch, None]
         moved = flat.origins_px[batch, None] + shifts_px
         copies = shifted_copies(space.workspace, own.samples, flat.origins_px[batch], shifts_px)

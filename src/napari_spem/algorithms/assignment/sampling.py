@@ -1,4 +1,4 @@
-"""How finely poses must be sampled to see a given resolution."""
+"""Grids of poses that are fine enough for a given resolution."""
 
 from functools import cached_property
 
@@ -14,7 +14,7 @@ _SHIFTS_PER_PERIOD = 2.6
 
 
 class Sampling:
-    """A frame that resolves `cycles` across the particle, and the grids that suit it."""
+    """A workspace that resolves `cycles` across the particle, and the grids that suit it."""
 
     def __init__(self, source: ParticleSource, cycles: float, group: np.ndarray) -> None:
         working_px = min(source.diameter_px, WORKING_DIAMETER_PX)
@@ -30,10 +30,13 @@ class Sampling:
         return Directions(self.step_deg).unique_under(self._group)
 
     def shifts_px(self, radius_px: float) -> np.ndarray:
-        """A grid that leaves no shift within `radius_px` much over half a step from a point."""
+        """A (shifts, 2) grid, about half a step at most from any shift within `radius_px`."""
         return shift_grid(max(radius_px - 0.1 * self.step_px, 0), self.step_px)
 
 
 def coarse_cycles(group: np.ndarray) -> float:
-    """The search's cost grows as the sixth power of this, and falls with the group's order."""
+    """The cycles across the particle that an exhaustive search can afford.
+
+    Its cost grows as the sixth power of this, and falls with the group's order.
+    """
     return 9.0 * len(group) ** (1 / 6)

@@ -12,35 +12,34 @@ from napari_spem.algorithms.reconstruction.projector import Projector
 
 
 class ProjectionSpace:
-    """The projections themselves, as Fourier samples on the frame's rings."""
+    """The projections themselves, as Fourier samples on the workspace's rings."""
 
     def __init__(self, workspace: PolarWorkspace, projector: Projector) -> None:
         self.workspace, self._projector, rings = workspace, projector, workspace.rings
-        self._cycles = (
-            workspace.source.box_px / workspace.scale
-        )  # per box, of one per working pixel
+        # The cycles per box that make one cycle per working pixel.
+        self._cycles = workspace.source.box_px / workspace.scale
         self._k = np.stack([rings.kx.ravel(), rings.ky.ravel()], 1) * self._cycles
         self._weights = np.sqrt(2 * rings.sample_area)
         # (end of a level's features, the rings that it holds), from coarse to fine
         self.levels = [(2 * rings.kx.size, len(rings.kx))]
 
     def sections(self, matrices: np.ndarray) -> np.ndarray:
-        """(n, 3, 3) -> samples on the rings."""
+        """The map's central sections at (n, 3, 3) rotations, as samples on the rings."""
         return self._projector.sections(matrices, self._k).reshape(
             -1, *self.workspace.rings.kx.shape
         )
 
     def ring_power(self, samples: np.ndarray) -> np.ndarray:
-        """(n, rings), summing to each image's squared length."""
+        """The (n, rings) power of samples, which sums to each image's squared length."""
         parts = samples.view(np.float32)
         return np.einsum("nra,nra->nr", parts, parts) * self._weights[:, 0] ** 2
 
     def of_images(self, samples: np.ndarray) -> np.ndarray:
-        """Samples -> (n, features)."""
+        """The (n, features) of images that are given as samples."""
         return (samples * self._weights).view(np.float32).reshape(len(samples), -1)
 
     def of_poses(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(n, 3, 3) -> the projections' (n, features) and `ring_power`."""
+        """The (n, features) and `ring_power` of the projections at (n, 3, 3) rotations."""
         samples = self.sections(matrices)
         return self.of_images(samples), self.ring_power(samples)
 

@@ -13,20 +13,54 @@ _DRAWS = 6
 def cmeans(
     features: np.ndarray, classes: int, rng: np.random.Generator, starts: int = 3
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(n, f) -> centres (classes, f) and labels (n,), the best of several k-means++ starts."""
+    """Group points by C-means (eq. 22 of [1]_), from the best of several k-means++ starts [2]_.
+
+    Parameters
+    ----------
+    features : (n, f) ndarray
+        The points to classify.
+    classes : int
+        The number of classes.
+    rng : numpy.random.Generator
+        Source of the random draws.
+    starts : int, optional
+        The number of independent runs.
+
+    Returns
+    -------
+    centres : (classes, f) ndarray
+        The mean of each class.
+    labels : (n,) ndarray of int
+        Each point's class, from 0.
+
+    References
+    ----------
+    .. [1] C. O. S. Sorzano, R. Marabini, A. Pascual-Montano, S. H. W. Scheres and J. M. Carazo,
+           "Optimization problems in electron microscopy of single particles", Annals of Operations
+           Research 148:133–165, 2006.
+    .. [2] D. Arthur and S. Vassilvitskii, "k-means++: the advantages of careful seeding",
+           Proceedings of the 18th ACM-SIAM Symposium on Discrete Algorithms, 1027–1035, 2007.
+
+    Examples
+    --------
+    >>> points = np.array([[0.0], [1], [10], [12]])
+    >>> centres, labels = cmeans(points, 2, np.random.default_rng(0))
+    >>> centres[labels].ravel()
+    array([ 0.5,  0.5, 11. , 11. ])
+    """
     first_centres = [_spread_centres(features, classes, rng) for _ in range(starts)]
     runs = parallel_map(partial(_descend, features), first_centres)
     return min(runs, key=lambda run: float(((features - run[0][run[1]]) ** 2).sum()))
 
 
 def squared_distances(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """(n, f) and (k, f) -> (n, k)."""
+    """The (n, k) squared distances between (n, f) points and (k, f) centres."""
     lengths = (features**2).sum(1)[:, None] + (centres**2).sum(1)
     return np.maximum(lengths - 2 * features @ centres.T, 0)
 
 
 def nearest_centres(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """(n,) labels, found in blocks that stay in the cache."""
+    """The (n,) index of each point's nearest centre, found in blocks that stay in the cache."""
     blocks = np.array_split(features, len(features) * len(centres) // 2**17 + 1)
     half_lengths = (centres**2).sum(1) / 2
     return np.concatenate([(block @ centres.T - half_lengths).argmax(1) for block in blocks])

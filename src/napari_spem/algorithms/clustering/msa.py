@@ -15,6 +15,8 @@ MAX_FREQUENCY = 0.25  # cycles per working pixel; finer detail is nearly all noi
 
 @dataclass(frozen=True)
 class Components:
+    """The principal components of aligned particles, and each particle's place in them."""
+
     images: np.ndarray  # (n, side, side) small aligned particles
     eigenimages: np.ndarray  # (components, side, side)
     coordinates: np.ndarray  # (n, components)
@@ -28,7 +30,33 @@ def analyse(
     count: int,
     progress: Progress = silent,
 ) -> Components:
-    """Align the particles at half the frame's size, whitened, and find `count` components."""
+    """Find the principal components of aligned, whitened particles [1]_.
+
+    The images are taken at half the workspace's size, under its mask.
+
+    Parameters
+    ----------
+    workspace : PolarWorkspace
+        The n particles, out to `MAX_FREQUENCY`.
+    psi_deg : (n,) ndarray
+        In-plane angles, in degrees.
+    origin_px : (n, 2) ndarray
+        Origins as (x, y), in the source's pixels.
+    count : int
+        The number of components.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    components : Components
+        The eigenimages, strongest first, and the particles' (n, count) coordinates.
+
+    References
+    ----------
+    .. [1] M. van Heel and J. Frank, "Use of multivariate statistics in analysing the images of
+           biological macromolecules", Ultramicroscopy 6:187–194, 1981.
+    """
     side, whiten = workspace.box_px // 4 * 2, np.sqrt(workspace.noise)[:, None]
 
     def align(indices: np.ndarray) -> np.ndarray:
@@ -46,7 +74,7 @@ def analyse(
 
 
 def principal_components(images: np.ndarray, within: np.ndarray, count: int) -> Components:
-    """Of the pixels of (n, side, side) under the boolean mask `within`."""
+    """Find `count` principal components of (n, side, side), under the boolean mask `within`."""
     pixels = images[:, within]
     pixels -= pixels.mean(0)
     scatter, size = pixels.T @ pixels, pixels.shape[1]

@@ -11,7 +11,7 @@ _ANNEALING = np.geomspace(1, 0.002, 10)  # κ, in points per code vector, from s
 
 
 def grid_positions(rows: int, columns: int) -> np.ndarray:
-    """(rows * columns, 2), row by row."""
+    """The (rows * columns, 2) positions of a grid's nodes, row by row."""
     return np.indices((rows, columns)).reshape(2, -1).T.astype(float)
 
 
@@ -39,7 +39,43 @@ def kohonen(
     rng: np.random.Generator,
     progress: Progress = silent,
 ) -> np.ndarray:
-    """Show the map one point at a time; its nearest code vector and their neighbours move to it."""
+    """Fit Kohonen's self-organising map [1]_.
+
+    Points are shown one at a time, and the nearest code vector and its neighbours move towards
+    each.
+
+    Parameters
+    ----------
+    features : (n, f) ndarray
+        The points to classify.
+    codes : (c, f) ndarray
+        The code vectors to start from, such as `flat_map` gives.
+    positions : (c, 2) ndarray
+        Their places on the grid.
+    rng : numpy.random.Generator
+        Source of the random draws.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    codes : (c, f) ndarray
+        The fitted code vectors.
+
+    References
+    ----------
+    .. [1] T. Kohonen, "Self-organized formation of topologically correct feature maps", Biological
+           Cybernetics 43:59–69, 1982.
+
+    Examples
+    --------
+    A chain of code vectors puts itself in order along a line.
+
+    >>> line, start = np.linspace(0, 1, 100)[:, None], np.array([[0.2], [0.9], [0.1], [0.8]])
+    >>> codes = kohonen(line, start, grid_positions(1, 4), np.random.default_rng(0))
+    >>> len(set(np.sign(np.diff(codes.ravel()))))
+    1
+    """
     codes, apart = codes.copy(), squared_distances(positions, positions)
     rates = np.geomspace(0.3, 0.01, _KOHONEN_STEPS)
     radii = np.geomspace(max(np.ptp(positions) / 2, 1), 0.4, _KOHONEN_STEPS)
@@ -52,7 +88,7 @@ def kohonen(
 
 
 def kernel_memberships(features: np.ndarray, codes: np.ndarray, width: float) -> np.ndarray:
-    """(n, codes), by (30) for a Gaussian kernel of variance `width`."""
+    """The (n, codes) shares of each point, by (30) for a Gaussian of variance `width`."""
     distances = squared_distances(features, codes)
     kernel = np.exp(np.maximum((distances.min(1, keepdims=True) - distances) / (2 * width), -30))
     return kernel / kernel.sum(1, keepdims=True)
@@ -61,7 +97,10 @@ def kernel_memberships(features: np.ndarray, codes: np.ndarray, width: float) ->
 def fit_density(
     features: np.ndarray, codes: np.ndarray, width: float, penalty: np.ndarray, rounds: int
 ) -> tuple[np.ndarray, float]:
-    """Rounds of (30), (27) and (29) at one κ, each of which raises (28). `penalty` is κ S."""
+    """Update the codes and the width by (30), (27) and (29), which raises (28).
+
+    `penalty` is the (c, c) matrix κ S.
+    """
     for _ in range(rounds):
         weights = kernel_memberships(features, codes, width)
         codes = solve_codes(features, weights, penalty)
@@ -77,7 +116,44 @@ def kerdensom(
     rng: np.random.Generator,
     progress: Progress = silent,
 ) -> np.ndarray:
-    """Anneal κ, and return the map with the least randomised generalised cross-validation."""
+    """Fit KerDenSOM, a smooth grid of Gaussian kernels, to the points' density [1]_.
+
+    κ is annealed from smooth to sharp, and the map with the least randomised generalised
+    cross-validation is kept.
+
+    Parameters
+    ----------
+    features : (n, f) ndarray
+        The points to classify.
+    codes : (c, f) ndarray
+        The code vectors to start from, such as `flat_map` gives.
+    laplacian : (c, c) ndarray
+        The grid's, from `grid_laplacian`.
+    rng : numpy.random.Generator
+        Source of the random draws.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    codes : (c, f) ndarray
+        The kernels' centres.
+
+    References
+    ----------
+    .. [1] A. Pascual-Montano et al., "A novel neural network technique for analysis and
+           classification of EM single-particle images", Journal of Structural Biology 133:233–245,
+           2001.
+
+    Examples
+    --------
+    >>> rng, positions = np.random.default_rng(0), grid_positions(1, 2)
+    >>> points = rng.normal([[1, 3], [9, 3]] * 200, 0.5)
+    >>> codes = kerdensom(points, flat_map(points, positions), grid_laplacian(positions), rng)
+    >>> codes.round()
+    array([[1., 3.],
+           [9., 3.]])
+    """
     width, maps = float(features.var(0).mean()) or 1.0, []
     nudge = rng.standard_normal(features.shape, np.float32) * np.float32(0.01 * width**0.5)
     for done, smoothness in enumerate(_ANNEALING):

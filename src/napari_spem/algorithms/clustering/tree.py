@@ -10,11 +10,13 @@ _MOST_SUGGESTED = 50
 
 @dataclass(frozen=True)
 class Tree:
+    """A dendrogram whose leaves each hold one point or more."""
+
     linkage: np.ndarray  # SciPy's (leaves - 1, 4), with aggregation indices as the heights
     leaf_of: np.ndarray  # (n,) each point's leaf
 
     def cut(self, classes: int) -> np.ndarray:
-        """(n,) labels from 0, in the dendrogram's order."""
+        """Cut it into `classes`, and return (n,) labels from 0 in the dendrogram's order."""
         # By the order of the merges, so that equal heights cannot give fewer classes.
         order = np.arange(len(self.linkage), dtype=float)
         labels = scipy.cluster.hierarchy.fcluster(

@@ -8,9 +8,38 @@ from napari_spem.runtime.progress import Progress, silent
 
 
 def ward_linkage(points: np.ndarray, sizes: np.ndarray, progress: Progress = silent) -> np.ndarray:
-    """Merge (n, f) points that stand for `sizes` each, by nearest-neighbour chains.
+    """Merge points by Ward's criterion [1]_, along nearest-neighbour chains.
 
-    Distances come from the centroids (21), so no matrix of them is stored.
+    Distances come from the centroids (eq. 21 of [2]_), so no matrix of them is stored.
+
+    Parameters
+    ----------
+    points : (n, f) ndarray
+        The leaves.
+    sizes : (n,) ndarray
+        The number of particles that each leaf stands for.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    linkage : (n - 1, 4) ndarray
+        SciPy's linkage matrix, whose heights here are each merge's growth in the sum of squares
+        within classes.
+
+    References
+    ----------
+    .. [1] J. H. Ward, "Hierarchical grouping to optimize an objective function", Journal of the
+           American Statistical Association 58:236–244, 1963.
+    .. [2] C. O. S. Sorzano, R. Marabini, A. Pascual-Montano, S. H. W. Scheres and J. M. Carazo,
+           "Optimization problems in electron microscopy of single particles", Annals of Operations
+           Research 148:133–165, 2006.
+
+    Examples
+    --------
+    >>> ward_linkage(np.array([[0.0], [2], [10]]), np.ones(3)).round(1)
+    array([[ 0.,  1.,  2.,  2.],
+           [ 2.,  3., 54.,  3.]])
     """
     count = len(points)
     centroids, sizes = np.array(points.T, np.float32, order="C"), np.array(sizes, np.float32)

@@ -12,7 +12,10 @@ from napari_spem.algorithms.fourier import blur, centred_axis
 
 
 def spectrum_beside_model(spectrum: Spectrum, ctf: Ctf, highest: float, size: int) -> np.ndarray:
-    """(size, size) from 0 to 1, out to `highest` in 1/Å: the spectrum, the model at top left."""
+    """Draw the spectrum, with the model at top left, as (size, size) from 0 to 1.
+
+    It reaches out to `highest`, in 1/Å.
+    """
     axis = centred_axis(size) * (2 * highest / size)
     kx, ky = np.meshgrid(axis, axis)
     # The left half is the right half turned about the origin.

@@ -18,6 +18,8 @@ _LONGEST_MOVE = 5000.0  # Å from the search's best; real rings would have held 
 
 @dataclass(frozen=True)
 class RingFit:
+    """A CTF that was fitted to Thon rings, and how well it fits."""
+
     ctf: Ctf  # whose B factor is that of the rings' contrast against the background
     evidence: float  # in noise sigmas
     resolution: float  # Å
@@ -35,9 +37,38 @@ def fit_ctf(
     defoci: tuple[float, float],
     phase_plate: bool = False,
 ) -> RingFit | None:
-    """Fit from the lower to the higher of `resolutions`, in Å, or return None for no rings.
+    """Fit defocus, astigmatism and envelope to a spectrum's Thon rings.
 
-    `optics` gives the microscope, and `defoci` the range to search.
+    A grid search is followed by Gauss–Newton steps over a widening band.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+        A micrograph's power spectrum, from `periodogram`.
+    optics : Ctf
+        The microscope's voltage, spherical aberration and amplitude contrast.
+    resolutions : (float, float)
+        The lower and the higher resolution of the band to fit, in Å.
+    defoci : (float, float)
+        The least and the greatest defocus to search, in Å.
+    phase_plate : bool, optional
+        Fit a phase shift too.
+
+    Returns
+    -------
+    fit : RingFit or None
+        None if no rings stand out from the noise.
+
+    Examples
+    --------
+    >>> from napari_spem.algorithms.ctf.spectrum import periodogram
+    >>> from napari_spem.algorithms.simulate.imaging import form_images
+    >>> true = Ctf(15_000, 15_000, 0, voltage_kv=300, cs_mm=2.7, amplitude_contrast=0.1)
+    >>> ice = form_images(np.zeros((512, 512), np.float32), true, 2, 1, np.random.default_rng(0))
+    >>> optics = replace(true, defocus_u=0, defocus_v=0)
+    >>> fit = fit_ctf(periodogram(ice, 2), optics, (30, 5), (5_000, 40_000))
+    >>> round(fit.ctf.defocus_u, -2)
+    15000.0
     """
     low, high = spectrum.band(resolutions)
     samples = take_samples(spectrum).between(low, np.inf)
@@ -59,7 +90,7 @@ def fit_ctf(
     # Real rings that are strong near the origin also show further out.
     if profile.outer_evidence(envelope) < min(evidence / 4 - 1, 4):
         return None
-    model, seen = envelope * profile.rings, (profile.counts > 0) & (profile.trust > 0)
+    model, filled = envelope * profile.rings, (profile.counts > 0) & (profile.trust > 0)
     weights = profile.counts * profile.trust * (profile.frequencies < high)
     covariance = np.cov(profile.oscillation, model, aweights=weights)
     return RingFit(
@@ -67,9 +98,9 @@ def fit_ctf(
         evidence,
         1 / profile.last_frequency(),
         float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])),
-        profile.frequencies[seen],
-        profile.oscillation[seen],
-        model[seen],
+        profile.frequencies[filled],
+        profile.oscillation[filled],
+        model[filled],
     )
 
 

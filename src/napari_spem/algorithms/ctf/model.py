@@ -11,14 +11,17 @@ Value = float | np.ndarray
 
 
 def electron_wavelength(voltage_kv: Value) -> Value:
-    """Relativistic, in Å."""
+    """The electron's relativistic wavelength, in Å."""
     volts = 1e3 * voltage_kv
     return 12.2643247 / (volts * (1 + 0.978466e-6 * volts)) ** 0.5
 
 
 @dataclass(frozen=True)
 class Ctf:
-    """Defoci are in Å, and underfocus is positive. The angle is that of `defocus_u`."""
+    """A contrast transfer function, or one for each image if its values are arrays.
+
+    Defoci are in Å, and underfocus is positive. The angle is that of `defocus_u`.
+    """
 
     defocus_u: Value
     defocus_v: Value
@@ -53,7 +56,10 @@ class Ctf:
         return (xx * kx2 + offset) + yy * ky2 + xy * (kx * ky) - quartic * (kx2 + ky2) ** 2
 
     def evaluate(self, kx: np.ndarray, ky: np.ndarray) -> np.ndarray:
-        """Positive at low frequencies, so that protein keeps its sign."""
+        """The CTF at frequencies in 1/Å.
+
+        It is positive at low frequencies, so that protein keeps its sign.
+        """
         values = np.sin(self.phase(kx, ky))
         if np.any(self.b_factor):
             decay = array_namespace(kx).asarray(self.b_factor / -4, np.float32)

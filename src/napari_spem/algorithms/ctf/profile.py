@@ -15,7 +15,7 @@ _ENVELOPE_LOG_PRIOR = -(np.log(_B_FACTORS / 80) ** 2).ravel() - _POWERS.ravel()
 
 
 class Profile:
-    """Arrays over bins of equal phase; `phase` and `bin` are over the samples."""
+    """A spectrum's means in bins of equal CTF phase. `phase` and `bin` are over its samples."""
 
     def __init__(self, samples: Samples, ctf: Ctf) -> None:
         self.phase = ctf.phase(samples.kx, samples.ky)
@@ -58,13 +58,16 @@ class Profile:
         return float(posterior @ _B_FACTORS.ravel()), (posterior * match / norm) @ shapes
 
     def outer_evidence(self, envelope: np.ndarray) -> float:
-        """In noise sigmas, past the first ring and a half, which a specimen's bumps can mimic."""
+        """The evidence, in noise sigmas, for the rings past the first one and a half.
+
+        A specimen's own bumps can mimic those.
+        """
         expected = envelope * self.rings
         weights = self.counts * expected * (self._ring > 1.5)
         return float(weights @ self.oscillation / np.sqrt(weights @ expected + 1e-30))
 
     def last_frequency(self) -> float:
-        """Where the spectrum stops following the rings."""
+        """The frequency, in 1/Å, at which the spectrum stops following the rings."""
         # A change point: each ring adds its z, less a toll that noise does not pay.
         count = int(np.cumsum(np.minimum(self._ring_z, 3) - 0.8).argmax()) + 1
         return float(self.frequencies[: count * _BINS_PER_RING].max())

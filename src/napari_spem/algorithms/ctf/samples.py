@@ -12,7 +12,10 @@ from napari_spem.algorithms.statistics import robust_sigma
 
 @dataclass(frozen=True)
 class Samples:
-    """(n,) arrays, in order of frequency. `value` has unit noise, and most background is gone."""
+    """A spectrum's samples, as (n,) arrays in order of frequency.
+
+    `value` has unit noise, and most background is gone.
+    """
 
     kx: np.ndarray
     ky: np.ndarray
@@ -25,7 +28,7 @@ class Samples:
 
 
 def flatten(spectrum: Spectrum) -> np.ndarray:
-    """`power` as amplitudes over their broad radial trend, less 1."""
+    """The spectrum's (ky, kx) amplitudes over their broad radial trend, less 1."""
     shells = (np.hypot(spectrum.kx, spectrum.ky[:, None]) / spectrum.step).astype(int)
     amplitude = np.sqrt(spectrum.power)
     counts = np.bincount(shells.ravel()).astype(float)
@@ -39,7 +42,10 @@ def flatten(spectrum: Spectrum) -> np.ndarray:
 
 
 def take_samples(spectrum: Spectrum) -> Samples:
-    """Leave out the axes, where a camera's stripes and the image's edges put their power."""
+    """List a spectrum's flattened samples, at unit noise.
+
+    The axes are left out, as a camera's stripes and the image's edges put their power there.
+    """
     kx, ky = np.broadcast_arrays(spectrum.kx, spectrum.ky[:, None])
     k = np.hypot(kx, ky)
     used = (k < spectrum.limit) & (np.minimum(kx, np.abs(ky)) > 0.9 * spectrum.step)

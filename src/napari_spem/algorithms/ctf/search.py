@@ -30,9 +30,8 @@ def search_ctf(
     scores = _sector_scores(samples, optics, padded, phase_plate)
 
     twice_theta = (np.arange(_SECTORS) + 0.5) * 2 * np.pi / _SECTORS - np.pi
-    offsets = np.rint((halves[:, None] * np.exp(-1j * twice_theta)).real / _DEFOCUS_STEP).astype(
-        int
-    )
+    departures = (halves[:, None] * np.exp(-1j * twice_theta)).real
+    offsets = np.rint(departures / _DEFOCUS_STEP).astype(int)
     windows = sliding_window_view(scores, len(grid), axis=1)
     totals = np.zeros((len(halves), len(grid)), scores.dtype)
     for sector in range(_SECTORS):
@@ -47,13 +46,13 @@ def search_ctf(
 
 
 def with_defocus(ctf: Ctf, mean: float, half: complex) -> Ctf:
-    """`half` is half the difference of the defoci, at twice their angle."""
+    """Set a CTF's defoci from their mean, and from half their difference at twice their angle."""
     angle_deg = float(np.angle(half, deg=True)) / 2 % 180
     return replace(ctf, defocus_u=mean + abs(half), defocus_v=mean - abs(half), angle_deg=angle_deg)
 
 
 def _astigmatism_grid() -> np.ndarray:
-    """Complex halves, denser near zero."""
+    """The astigmatisms to try, as complex half differences of the defoci, denser near zero."""
     points, radius = [np.zeros(1, complex)], 0.0
     while radius < LARGEST_ASTIGMATISM / 2:
         step = max(130.0, 0.16 * radius)
@@ -67,7 +66,7 @@ def _astigmatism_grid() -> np.ndarray:
 def _sector_scores(
     samples: Samples, optics: Ctf, defoci: np.ndarray, phase_plate: bool
 ) -> np.ndarray:
-    """(sectors, defoci), which sum over sectors to unit noise; complex for a phase plate."""
+    """The (sectors, defoci) scores, complex for a phase plate, whose sum has unit noise."""
     squares = samples.k**2
     # Four bins to a ring at the highest defocus.
     bins = int(np.ptp(squares) * electron_wavelength(optics.voltage_kv) * defoci[-1] * 4) + 32

@@ -44,9 +44,21 @@ class Spectrum:
 
 
 def periodogram(micrograph: np.ndarray, pixel_size: float) -> Spectrum:
-    """The power of the whole (h, w) image, averaged over blocks of frequencies.
+    """Estimate a micrograph's power spectrum, by averaging blocks of its frequencies.
 
     That is as smooth as averaging tiles, but a tile's edges would damp the finest rings.
+
+    Parameters
+    ----------
+    micrograph : (h, w) ndarray
+        The image. Its bad pixels are replaced.
+    pixel_size : float
+        In Å.
+
+    Returns
+    -------
+    spectrum : Spectrum
+        The power out to Nyquist, or to `FINEST_RESOLUTION` if that is coarser.
     """
     height, width = (fft.prev_fast_len(size, real=True) for size in micrograph.shape)
     highest = min(0.5 / pixel_size, 1 / FINEST_RESOLUTION)
@@ -73,7 +85,7 @@ def periodogram(micrograph: np.ndarray, pixel_size: float) -> Spectrum:
 
 
 def from_amplitudes(amplitudes: np.ndarray, pixel_size: float) -> Spectrum:
-    """A ready (h, w) amplitude spectrum with its origin at the centre."""
+    """Make a `Spectrum` from (h, w) amplitudes whose origin is at the centre."""
     height, width = amplitudes.shape
     kx, ky = (fft.fftshift(fft.fftfreq(n, pixel_size)).astype(np.float32) for n in (width, height))
     half = np.nan_to_num(np.asarray(amplitudes[:, width // 2 :], np.float32), posinf=0, neginf=0)

@@ -14,10 +14,36 @@ _STEPS_PER_PASS = 32
 def perona_malik(
     image: np.ndarray, steps: int, edge_contrast: float, progress: Progress = silent
 ) -> np.ndarray:
-    """(h, w) -> float32 (h, w), smoothed except across steps larger than `edge_contrast`.
+    """Smooth an image except across its edges, by anisotropic diffusion [1]_.
 
     The flux between neighbours that differ by d is `d * exp(-(d / edge_contrast)²)`, and none
-    crosses the image's edge (Perona and Malik 1990, IEEE TPAMI 12:629).
+    crosses the image's border.
+
+    Parameters
+    ----------
+    image : (h, w) ndarray
+        The image to smooth.
+    steps : int
+        The number of time steps, each of `TIME_STEP`.
+    edge_contrast : float
+        The difference, in grey levels, above which little flows.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    smooth : (h, w) ndarray of float32
+        The diffused image.
+
+    References
+    ----------
+    .. [1] P. Perona and J. Malik, "Scale-space and edge detection using anisotropic diffusion",
+           IEEE Transactions on Pattern Analysis and Machine Intelligence 12:629–639, 1990.
+
+    Examples
+    --------
+    >>> perona_malik(np.array([[0, 0.2, 9, 9.2]]), 50, edge_contrast=1).round(1)
+    array([[0.1, 0.1, 9.1, 9.1]], dtype=float32)
     """
     for done in range(0, steps, _STEPS_PER_PASS):
         progress(done, steps)
@@ -26,7 +52,10 @@ def perona_malik(
 
 
 def _pass(image: np.ndarray, steps: int, edge_contrast: float) -> np.ndarray:
-    """A step reaches one row further, so strips with that margin diffuse apart, in the cache."""
+    """Diffuse (h, w) by a few steps, in strips that stay in the cache.
+
+    A step reaches one row further, so strips with that margin diffuse apart.
+    """
     result = np.empty(image.shape, np.float32)
 
     def diffuse(top: int) -> None:

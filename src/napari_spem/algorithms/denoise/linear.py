@@ -12,7 +12,7 @@ _STRIP_ROWS = 64
 
 
 def to_cosines(images: np.ndarray, usual: UsualRange, highest: float = 0.5) -> np.ndarray:
-    """(n, h, w) -> the float32 orthonormal cosine transform of `about_median`.
+    """The float32 orthonormal cosine transform of (n, h, w), after `about_median`.
 
     Only its columns up to `highest` cycles per pixel are made.
     """
@@ -42,7 +42,28 @@ def from_cosines(cosines: np.ndarray, usual: UsualRange, width: int) -> np.ndarr
 
 
 def band_pass(images: np.ndarray, usual: UsualRange, low: float, high: float) -> np.ndarray:
-    """Of (n, h, w), keep the mean, and `low` to `high` cycles per pixel, halving those two."""
+    """Keep images' means and a band of their frequencies, with raised-cosine edges.
+
+    Parameters
+    ----------
+    images : (n, h, w) ndarray
+        The images to filter.
+    usual : UsualRange
+        Their median, and the grey levels beyond which a pixel is replaced by it.
+    low, high : float
+        The frequencies that are halved, in cycles per pixel. A `low` of 0 makes it a low-pass.
+
+    Returns
+    -------
+    filtered : (n, h, w) ndarray of float32
+        The filtered images.
+
+    Examples
+    --------
+    >>> stripes = np.tile([4.0, 6, 6, 4], (1, 8, 2))
+    >>> band_pass(stripes, UsualRange(0, 5, 10), 0, 0.1)[0, 0].round(3)
+    array([5., 5., 5., 5., 5., 5., 5., 5.], dtype=float32)
+    """
     cosines = to_cosines(images, usual, (1 + _EDGE_WIDTH / 2) * high)
     means, (height, width) = cosines[:, 0, 0].copy(), images.shape[1:]
     ky, kx = cosine_axis(height), cosine_axis(width)[: cosines.shape[2]]
@@ -66,20 +87,22 @@ def _below(frequency: np.ndarray, cutoff: float) -> np.ndarray:
 
 
 def radial_power(cosines: np.ndarray, bins: int = 80) -> tuple[np.ndarray, np.ndarray]:
-    """(n, h, w) -> frequencies in cycles per pixel, evenly spaced in their log, and mean power."""
+    """The radial mean power of (n, h, w) cosines, after its frequencies in cycles per pixel.
+
+    The frequencies are evenly spaced in their log.
+    """
     ky, kx = (cosine_axis(size) for size in cosines.shape[-2:])
     edges = np.geomspace(3 * max(ky[1], kx[1]), 0.5, bins + 1)
     sums, counts = np.zeros((2, bins + 2))
     for strip in _strips(len(ky)):
         k = np.sqrt(ky[strip[1], None] ** 2 + kx**2) + 1e-9
-        ring = np.clip(np.log(k / edges[0]) / np.log(edges[1] / edges[0]) + 1, 0, bins + 1).astype(
-            int
-        )
+        place = np.log(k / edges[0]) / np.log(edges[1] / edges[0])
+        ring = np.clip(place + 1, 0, bins + 1).astype(int)
         power = (cosines[strip] ** 2).mean(0)
         sums += np.bincount(ring.ravel(), power.ravel(), bins + 2)
         counts += np.bincount(ring.ravel(), minlength=bins + 2)
-    seen = (sums > 0)[1:-1]
-    return np.sqrt(edges[:-1] * edges[1:])[seen], sums[1:-1][seen] / counts[1:-1][seen]
+    filled = (sums > 0)[1:-1]
+    return np.sqrt(edges[:-1] * edges[1:])[filled], sums[1:-1][filled] / counts[1:-1][filled]
 
 
 def fit_power_law(frequencies: np.ndarray, power: np.ndarray) -> tuple[float, np.ndarray]:

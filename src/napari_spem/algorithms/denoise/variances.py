@@ -9,11 +9,39 @@ _TOLERANCE = 1e-7
 def split_variances(
     shares: np.ndarray, variances: np.ndarray, white: float, snr_range: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each scale's signal and noise variance, fine first, by sequential quadratic programming.
+    """Split each wavelet scale's variance into signal and noise (eqs. 5 to 9 of [1]_).
 
-    `shares` are the scales' shares of the coefficients. The paper's least squares fixes only the
-    sum at each scale. Of all the solutions that fit equally well, this is the one whose noise is
-    nearest to white noise of variance `white`.
+    It uses sequential quadratic programming. The paper's least squares fixes only the sum at each
+    scale. Of all the solutions that fit equally well, this is the one whose noise is nearest to
+    white.
+
+    Parameters
+    ----------
+    shares : (scales,) ndarray
+        Each scale's share of the coefficients, fine first.
+    variances : (scales,) ndarray
+        Each scale's variance.
+    white : float
+        The variance of that white noise.
+    snr_range : (float, float)
+        The least and the greatest ratio of signal to noise variance in the whole image.
+
+    Returns
+    -------
+    signal, noise : (scales,) ndarray
+        The two variances at each scale.
+
+    References
+    ----------
+    .. [1] C. O. S. Sorzano, R. Marabini, A. Pascual-Montano, S. H. W. Scheres and J. M. Carazo,
+           "Optimization problems in electron microscopy of single particles", Annals of Operations
+           Research 148:133–165, 2006.
+
+    Examples
+    --------
+    >>> signal, noise = split_variances(np.array([0.75, 0.25]), np.array([1.0, 3]), 1, (0.01, 10))
+    >>> signal.round(2), noise.round(2)
+    (array([0., 2.]), array([1., 1.]))
     """
     total = shares @ variances
     if not total > 0:
@@ -76,7 +104,7 @@ def constraint_margins(
 def _whitest_split(
     shares: np.ndarray, sums: np.ndarray, white: float, snr_range: tuple[float, float]
 ) -> np.ndarray:
-    """(2, scales) signal and noise with these rising sums, which meet every constraint.
+    """Split rising sums into (2, scales) signal and noise that meet every constraint.
 
     Noise fills each scale up to one level, as near to `white` as (7) allows.
     """

@@ -15,14 +15,28 @@ _STRIP_ROWS = 64
 
 
 def level_count(shape: tuple[int, ...]) -> int:
-    """As many as leave an approximation of at least four pixels."""
+    """The most levels that leave an approximation of at least four pixels."""
     return int(np.clip(np.log2(min(shape[-2:]) / 4), 1, MOST_LEVELS))
 
 
 def scale_powers(cosines: np.ndarray, wavelet: str) -> tuple[np.ndarray, np.ndarray, float]:
-    """Of (n, h, w), less their means: each scale's share of the coefficients and their variance.
+    """Measure the variance of images at each wavelet scale, without their means.
 
-    Also the variance of the finest diagonal details, which hold the least signal.
+    Parameters
+    ----------
+    cosines : (n, h, w) ndarray
+        The images' cosine transforms.
+    wavelet : str
+        PyWavelets' name of an orthogonal wavelet.
+
+    Returns
+    -------
+    shares : (scales,) ndarray
+        Each scale's share of the coefficients, fine first.
+    variances : (scales,) ndarray
+        Each scale's variance.
+    white : float
+        The variance of the finest diagonal details, which hold the least signal.
     """
     rows, columns = (
         _passes(size, wavelet, level_count(cosines.shape)) for size in cosines.shape[1:]
@@ -40,7 +54,32 @@ def scale_powers(cosines: np.ndarray, wavelet: str) -> tuple[np.ndarray, np.ndar
 
 
 def shrink(cosines: np.ndarray, gains: np.ndarray, wavelet: str) -> None:
-    """Multiply each scale of (..., h, w) by its gain, and keep the mean. In place."""
+    """Multiply each wavelet scale by its gain (eq. 4 of [1]_), and keep the mean.
+
+    Parameters
+    ----------
+    cosines : (..., h, w) ndarray
+        Cosine transforms, which are changed in place.
+    gains : (scales,) ndarray
+        The signal's share of the variance at each scale, fine first.
+    wavelet : str
+        PyWavelets' name of an orthogonal wavelet.
+
+    References
+    ----------
+    .. [1] C. O. S. Sorzano, R. Marabini, A. Pascual-Montano, S. H. W. Scheres and J. M. Carazo,
+           "Optimization problems in electron microscopy of single particles", Annals of Operations
+           Research 148:133–165, 2006.
+
+    Examples
+    --------
+    Without the finest scale, the high frequencies fade.
+
+    >>> cosines = np.ones((4, 4))
+    >>> shrink(cosines, np.array([0, 1]), "haar")
+    >>> cosines[0].round(2)
+    array([1.  , 0.85, 0.5 , 0.15])
+    """
     means = cosines[..., 0, 0].copy()
     rows, columns = (_passes(size, wavelet, len(gains) - 1) for size in cosines.shape[-2:])
     rows = rows.T * np.diff(gains, prepend=0).astype(np.float32)
@@ -50,7 +89,7 @@ def shrink(cosines: np.ndarray, gains: np.ndarray, wavelet: str) -> None:
 
 
 def _passes(size: int, wavelet: str, levels: int) -> np.ndarray:
-    """(levels + 1, size): the share of each frequency that is left after 0, 1, … low-passes."""
+    """The (levels + 1, size) share of each frequency that is left after 0, 1, … low-passes."""
     taps = np.array(pywt.Wavelet(wavelet).dec_lo)
     frequencies = 2.0 ** np.arange(levels)[:, None] * cosine_axis(size)
     response = np.polyval(taps, np.exp(2j * np.pi * frequencies))

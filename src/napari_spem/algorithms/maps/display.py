@@ -1,4 +1,4 @@
-"""What there is to look at in a map and its particles' poses."""
+"""Surfaces, view counts and projections, for looking at a map and its particles' poses."""
 
 import numpy as np
 from skimage.measure import marching_cubes
@@ -24,7 +24,10 @@ def contour_level(volume: np.ndarray) -> float:
 
 
 def surface(volume: np.ndarray, level: float) -> Mesh:
-    """Vertices as (z, y, x) in voxels, and triangles. It is a speck if nothing is that dense."""
+    """The isosurface, as (v, 3) vertices in (z, y, x) voxels and (f, 3) triangles.
+
+    It is a speck if nothing is that dense.
+    """
     if not volume.min() < level < volume.max():
         return np.eye(3) * 1e-3 + len(volume) // 2, np.array([[0, 1, 2]])
     vertices, faces, _, _ = marching_cubes(volume, level, step_size=-(-len(volume) // _MESH_PX))
@@ -32,7 +35,7 @@ def surface(volume: np.ndarray, level: float) -> Mesh:
 
 
 def view_counts(matrices: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """(tilts, rots) particles in patches of equal area, shared out among their symmetry mates."""
+    """Count particles in (tilts, rots) patches of equal area, shared among symmetry mates."""
     counts = np.zeros(_VIEW_BINS)
     for rotation in group:
         x, y, z = (matrices[:, 2] @ rotation).T
@@ -44,10 +47,10 @@ def view_counts(matrices: np.ndarray, group: np.ndarray) -> np.ndarray:
 def matched_pairs(
     source: ParticleSource, poses: Poses, rows: np.ndarray, volume: np.ndarray
 ) -> np.ndarray:
-    """(2, n, size, size): those particles, centred and smoothed, and the map's projections."""
+    """Those particles, centred and smoothed, and the map's projections: (2, n, size, size)."""
     size = min(source.box_px // 2 * 2, _PAIR_PX)
-    disc, small = FourierSamples(source.box_px, size / 2), FourierSamples(size)
-    block, centred = Sections(source, poses, disc).read(rows), np.zeros((len(rows), 2))
-    smooth = gaussian_transfer(disc.radii / size, size / 40) * np.sign(block.ctf)
+    fourier_samples, small = FourierSamples(source.box_px, size / 2), FourierSamples(size)
+    block, centred = Sections(source, poses, fourier_samples).read(rows), np.zeros((len(rows), 2))
+    smooth = gaussian_transfer(fourier_samples.radii / size, size / 40) * np.sign(block.ctf)
     projections = Projector.of(volume).project(block.matrices, centred, size, size / len(volume))
     return np.stack([small.samples_to_images(block.values * smooth, centred), projections])

@@ -1,4 +1,4 @@
-"""What two independent half maps say of their sum: its resolution, and how to filter it."""
+"""A map's resolution and sharpening, from its two independent halves."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,7 @@ class Curves:
 
 
 def soft_mask(shells: Shells, volume: np.ndarray, pixel_size: float) -> np.ndarray:
-    """The map's envelope, widened and with a smooth edge."""
+    """A (box, box, box) mask from 0 to 1: the map's envelope, widened and with a smooth edge."""
     box, sigma_px = len(volume), max(1.5, 4 / pixel_size)
     blur = gaussian_transfer(shells.radii / box, sigma_px)
     within = soft_disc(box, 0.46 * box, 0.5 * box, 3)
@@ -46,7 +46,42 @@ def soft_mask(shells: Shells, volume: np.ndarray, pixel_size: float) -> np.ndarr
 def half_map_curves(
     shells: Shells, halves: tuple[np.ndarray, np.ndarray], mask: np.ndarray, seed: int = 0
 ) -> Curves:
-    """The mask's effect is measured and removed by phase randomisation (Chen et al. 2013)."""
+    """Measure the FSC of two half maps, with the mask's effect removed.
+
+    That effect is measured by randomising the phases at high resolution [1]_.
+
+    Parameters
+    ----------
+    shells : Shells
+        The Fourier shells of the map's box.
+    halves : tuple of two (box, box, box) ndarray
+        Unmasked maps from independent halves of the particles.
+    mask : (box, box, box) ndarray
+        A soft mask, from 0 to 1.
+    seed : int, optional
+        Seed of the random draws.
+
+    Returns
+    -------
+    curves : Curves
+        The unmasked, masked, randomised and corrected FSC, each (shells,).
+
+    References
+    ----------
+    .. [1] S. Chen et al., "High-resolution noise substitution to measure overfitting and validate
+           resolution in 3D structure determination by single particle electron cryomicroscopy",
+           Ultramicroscopy 135:24–35, 2013.
+
+    Examples
+    --------
+    Halves that share only their first eight shells agree at shell 4, and not at shell 12.
+
+    >>> shells = Shells(32)
+    >>> signal, *noise = np.random.default_rng(0).standard_normal((3, 32, 32, 32))
+    >>> halves = tuple(5 * shells.filtered(signal, np.arange(16) <= 8) + it for it in noise)
+    >>> half_map_curves(shells, halves, soft_disc(32, 10, 16, 3)).corrected[[4, 12]].round(1)
+    array([1., 0.])
+    """
     rng, unmasked = np.random.default_rng(seed), shells.correlation(*halves)
     start = int(np.ceil(crossing(unmasked, _RANDOMISED_BELOW)))
 
@@ -64,9 +99,36 @@ def half_map_curves(
 
 
 def fit_b_factor(shells: Shells, masked: np.ndarray, curves: Curves, pixel_size: float) -> float:
-    """The sharpening, in Å², that flattens the signal's amplitudes (Rosenthal and Henderson 2003).
+    """Fit the B-factor that flattens the signal's amplitudes beyond 10 Å [1]_.
 
-    It is 0 where the map reaches too little beyond 10 Å to tell, and is never positive.
+    Parameters
+    ----------
+    shells : Shells
+        The Fourier shells of the map's box.
+    masked : (box, box, box) ndarray
+        The whole map, under its mask.
+    curves : Curves
+        The FSC of its halves.
+    pixel_size : float
+        In Å.
+
+    Returns
+    -------
+    b_factor : float
+        In Å², and never positive. It is 0 where the map reaches too little beyond 10 Å to tell.
+
+    References
+    ----------
+    .. [1] P. B. Rosenthal and R. Henderson, "Optimal determination of particle orientation,
+           absolute hand, and contrast loss in single-particle electron cryomicroscopy", Journal of
+           Molecular Biology 333:721–745, 2003.
+
+    Examples
+    --------
+    >>> shells, atoms = Shells(48), np.random.default_rng(0).standard_normal((48, 48, 48))
+    >>> dulled = shells.filtered(atoms, np.exp(-100 / 4 * (np.arange(24) / (48 * 1.5)) ** 2))
+    >>> round(fit_b_factor(shells, dulled, Curves(*np.ones((4, 24))), 1.5), -1)
+    -100.0
     """
     spectrum, numbers = shells.spectrum(masked), np.arange(shells.count)
     frequency = numbers / (shells.box_px * pixel_size)
@@ -82,7 +144,32 @@ def fit_b_factor(shells: Shells, masked: np.ndarray, curves: Curves, pixel_size:
 def sharpen(
     shells: Shells, volume: np.ndarray, curves: Curves, b_factor: float, pixel_size: float
 ) -> np.ndarray:
-    """Weighted by the FSC, scaled by `exp(-B k² / 4)`, and cut off at the resolution."""
+    """Weight a map by its FSC, scale it by `exp(-B k² / 4)`, and cut it at its resolution [1]_.
+
+    Parameters
+    ----------
+    shells : Shells
+        The Fourier shells of the map's box.
+    volume : (box, box, box) ndarray
+        The map, as (z, y, x).
+    curves : Curves
+        The FSC of its halves.
+    b_factor : float
+        In Å². A negative one sharpens.
+    pixel_size : float
+        In Å.
+
+    Returns
+    -------
+    sharpened : (box, box, box) ndarray
+        The map for viewing.
+
+    References
+    ----------
+    .. [1] P. B. Rosenthal and R. Henderson, "Optimal determination of particle orientation,
+           absolute hand, and contrast loss in single-particle electron cryomicroscopy", Journal of
+           Molecular Biology 333:721–745, 2003.
+    """
     frequency = np.minimum(np.arange(shells.count), curves.radius) / (shells.box_px * pixel_size)
     gains = _signal_share(curves) * np.exp(np.minimum(b_factor / -4 * frequency**2, 30))
     return shells.filtered(volume, gains * shells.low_pass(curves.radius + 1))

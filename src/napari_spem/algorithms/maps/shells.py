@@ -7,7 +7,10 @@ from napari_spem.runtime.parallel import thread_count
 
 
 class Shells:
-    """For cubes of `box_px`. Curves have `count` values, from the origin to just below Nyquist."""
+    """The Fourier shells of cubes of `box_px`.
+
+    Curves have `count` values, from the origin to just below Nyquist.
+    """
 
     def __init__(self, box_px: int) -> None:
         self.box_px, self.count = box_px, (box_px + 1) // 2
@@ -29,13 +32,20 @@ class Shells:
         return np.bincount(self._shells.ravel(), products.ravel())[: self.count]
 
     def correlation(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """The Fourier shell correlation of two maps, and 1 at the origin."""
+        """The (count,) Fourier shell correlation of two maps, which is 1 at the origin.
+
+        Examples
+        --------
+        >>> volume = np.random.default_rng(0).standard_normal((8, 8, 8))
+        >>> Shells(8).correlation(volume, -2 * volume).round(3)
+        array([ 1., -1., -1., -1.])
+        """
         a, b = self.spectrum(first), self.spectrum(second)
         fsc = self.products(a, b) / np.sqrt(self.products(a, a) * self.products(b, b) + 1e-300)
         return np.r_[1, fsc[1:]]
 
     def filtered(self, volume: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        """With each shell multiplied by its gain, and with nothing beyond the last."""
+        """Multiply each shell of a map by its gain, and remove all beyond the last."""
         gains = np.r_[gains, 0].astype(np.float32)
         return self.volume(self.spectrum(volume) * gains.take(self._shells, mode="clip"))
 

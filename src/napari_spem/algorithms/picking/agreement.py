@@ -5,7 +5,10 @@ import scipy
 
 
 def pair_points(found_xy: np.ndarray, true_xy: np.ndarray, distance_px: float) -> np.ndarray:
-    """(pairs, 2) indices into each: one to one, as many as possible, then as close as possible."""
+    """Pair points one to one: as many as possible, and then as close as possible.
+
+    It returns (pairs, 2) indices into the found and the true points.
+    """
     if not (len(found_xy) and len(true_xy)):
         return np.empty((0, 2), int)
     near = scipy.spatial.KDTree(found_xy).sparse_distance_matrix(

@@ -31,7 +31,31 @@ def pick_closed_borders(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Candidates:
-    """Cavities, scored from 0 to 1 by how fully a wall closes round them."""
+    """Pick hollow particles as cavities that a wall closes round, after [1]_.
+
+    Parameters
+    ----------
+    image : WorkingImage
+        The micrograph, scaled so that a particle spans `WORKING_DIAMETER_PX`.
+    divergence : {"frobenius", "kullback-leibler", "itakura-saito"}, optional
+        The cost that the factorisation lowers.
+    seed : int, optional
+        Seed of the random draws.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    candidates : Candidates
+        Every cavity, in working pixels, scored from 0 to 1 by how fully its wall closes. Those
+        above `THRESHOLD` are likely particles.
+
+    References
+    ----------
+    .. [1] M. Carrasco, P. Toledo and N. D. Tischler, "Macromolecule particle picking and
+           segmentation of a KLH database by unsupervised cryo-EM image processing", Biomolecules
+           9:809, 2019.
+    """
     space = build_scale_space(image.pixels, _SCALES, part_of(progress, 0, 0.4))
     factors = factorise_scale_space(space, divergence, seed, part_of(progress, 0.4, 0.8))
     walls = in_threshold_units(factors.sum(0))
@@ -66,7 +90,7 @@ def in_threshold_units(walls: np.ndarray) -> np.ndarray:
 
 
 def wall_mask(walls: np.ndarray, diameter_px: float) -> np.ndarray:
-    """Where `walls` exceeds 1, less the specks."""
+    """The (h, w) mask of where `walls` exceeds 1, less the specks."""
     labels, _ = ndimage.label(walls > 1, np.ones((3, 3)))
     large = np.bincount(labels.ravel()) >= 0.01 * diameter_px**2
     large[0] = False
@@ -81,7 +105,7 @@ def cavity_depth(mask: np.ndarray, diameter_px: float) -> np.ndarray:
 
 
 def cavity_centres(depth: np.ndarray, diameter_px: float) -> np.ndarray:
-    """(n, 2) deepest points. Unlike centroids of holes, they survive a broken wall."""
+    """The (n, 2) deepest points. Unlike centroids of holes, they survive a broken wall."""
     xy, height = local_maxima(depth, 0.1 * diameter_px)
     kept = thin(xy, height, 0.25 * diameter_px)
     return xy[kept[height[kept] < 0.55 * diameter_px]]

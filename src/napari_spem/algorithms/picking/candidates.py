@@ -1,4 +1,4 @@
-"""What every picker returns."""
+"""The result that every picker returns."""
 
 from dataclasses import dataclass, field
 

@@ -11,7 +11,7 @@ _LARGEST_STEP = 2  # radial samples between neighbouring rays
 
 
 def sample_rays(image: np.ndarray, centres_xy: np.ndarray, radii_px: np.ndarray) -> np.ndarray:
-    """(h, w) -> float32 (centres, rays, radii), bilinear, and zero outside the image."""
+    """Sample (h, w) bilinearly into float32 (centres, rays, radii), with zero outside it."""
     samples = np.zeros((len(centres_xy), RAY_COUNT, len(radii_px)), np.float32)
     image, centres_xy, radii_px = (
         np.ascontiguousarray(array, np.float32) for array in (image, centres_xy, radii_px)
@@ -21,7 +21,7 @@ def sample_rays(image: np.ndarray, centres_xy: np.ndarray, radii_px: np.ndarray)
 
 
 def best_closed_paths(gain: np.ndarray, stiffness: float) -> np.ndarray:
-    """(centres, rays, radii) -> (centres, rays): the radial index of the best path on each ray.
+    """Find the (centres, rays) radial indices of the best paths through (centres, rays, radii).
 
     A path earns `gain` at each ray and pays `stiffness` times the square of each radial step.
     It runs two laps and keeps the middle one, whose ends have then met.
@@ -33,7 +33,7 @@ def best_closed_paths(gain: np.ndarray, stiffness: float) -> np.ndarray:
 
 
 def path_points(radii_px: np.ndarray) -> np.ndarray:
-    """(centres, rays) radii -> (centres, rays, 2) offsets as (x, y)."""
+    """Turn (centres, rays) radii into (centres, rays, 2) offsets as (x, y)."""
     return radii_px[..., None] * RAY_DIRECTIONS
 
 

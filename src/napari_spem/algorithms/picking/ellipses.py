@@ -16,21 +16,21 @@ class Ellipses:
     angle_deg: np.ndarray  # (n,) of the major axis, from 0 to 180
 
     def points(self, count: int, size: float = 1.0) -> np.ndarray:
-        """(n, count, 2) round each ellipse, scaled by `size`, from one end of its major axis."""
+        """Place (n, count, 2) points round each ellipse times `size`, from its major axis."""
         turn = np.arange(count) * 2 * np.pi / count
         flat = self.axes_px[:, :1] * np.cos(turn) + 1j * self.axes_px[:, 1:] * np.sin(turn)
         offsets = size / 2 * flat * np.exp(1j * np.radians(self.angle_deg))[:, None]
         return self.centre_xy[:, None] + np.stack([offsets.real, offsets.imag], 2)
 
     def to_frame(self, points: np.ndarray) -> np.ndarray:
-        """(n, m, 2) -> complex (n, m), in the frame where each ellipse is the unit circle."""
+        """Map (n, m, 2) points to complex (n, m), where each ellipse is the unit circle."""
         offsets = (points - self.centre_xy[:, None]) @ np.array([1, 1j])
         turned = offsets * np.exp(-1j * np.radians(self.angle_deg))[:, None]
         return 2 * turned.real / self.axes_px[:, :1] + 2j * turned.imag / self.axes_px[:, 1:]
 
 
 def fit_ellipses(points: np.ndarray, weights: np.ndarray | None = None) -> Ellipses:
-    """(n, m, 2) points -> the direct least-squares ellipse of each set.
+    """Fit a direct least-squares ellipse to each set of (n, m, 2) points.
 
     Fitzgibbon, Pilu and Fisher 1999 (IEEE TPAMI 21:476), in the stable form of Halíř and Flusser.
     """
@@ -61,7 +61,7 @@ def fit_ellipses(points: np.ndarray, weights: np.ndarray | None = None) -> Ellip
 
 
 def fit_ellipses_robustly(points: np.ndarray) -> Ellipses:
-    """`fit_ellipses`, repeated without the points over three robust sigmas from the curve."""
+    """Fit ellipses, then again without the points over three robust sigmas from the curve."""
     ellipses = fit_ellipses(points)
     for _ in range(2):
         residual = np.abs(np.abs(ellipses.to_frame(points)) - 1)

@@ -18,7 +18,7 @@ _MULTIPLICATIVE_ROUNDS = 12
 def factorise_scale_space(
     space: ScaleSpace, divergence: Divergence, seed: int = 0, progress: Progress = silent
 ) -> np.ndarray:
-    """(2, h, w): the fine and the coarse factor. Both hold the particles."""
+    """Factorise into (2, h, w): the fine and the coarse factor. Both hold the particles."""
     sample = space.sample(_SAMPLED_PIXELS, np.random.default_rng(seed))
     # Clipping leaves exact zeros, from which both other divergences are infinitely far.
     floor = 0.0 if divergence == "frobenius" else float(sample.mean())
@@ -60,7 +60,7 @@ def factorise(
 
 
 def solve_weights(data: np.ndarray, basis: np.ndarray, divergence: Divergence) -> np.ndarray:
-    """(2, n): the non-negative weights that bring `basis @ weights` nearest to `data`."""
+    """The (2, n) non-negative weights that bring `basis @ weights` nearest to `data`."""
     weights = _least_squares(data, basis)
     if divergence != "frobenius":
         weights += 0.05 * weights.sum(0)

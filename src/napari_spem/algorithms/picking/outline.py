@@ -32,7 +32,22 @@ class Outlines:
 def outline_particles(
     image: WorkingImage, centres_xy: np.ndarray, radii: tuple[float, float] = ANY_RADII
 ) -> Outlines:
-    """Follow the steepest outward fall round each of the (n, 2) centres, all in working pixels."""
+    """Trace each particle's outer edge, as the steepest outward fall round its centre.
+
+    Parameters
+    ----------
+    image : WorkingImage
+        The micrograph.
+    centres_xy : (n, 2) ndarray
+        The particles' centres as (x, y), in working pixels.
+    radii : (float, float), optional
+        The least and the greatest radius of an edge, in particle diameters.
+
+    Returns
+    -------
+    outlines : Outlines
+        Polygons and ellipses in working pixels, and the strength of each edge.
+    """
     smooth = blur(image.flattened(), 0.05 * image.diameter_px)
     step_px = _RADIAL_STEP * image.diameter_px
     sampled_px = np.arange(radii[0] - _RADIAL_STEP, radii[1] + 1.5 * _RADIAL_STEP, _RADIAL_STEP)

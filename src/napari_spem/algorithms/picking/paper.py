@@ -30,7 +30,31 @@ def pick_as_printed(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Candidates:
-    """Regions, scored from 0 to 1 by the share of their rays that meet a border."""
+    """Pick hollow particles by the printed steps of [1]_.
+
+    Parameters
+    ----------
+    image : WorkingImage
+        The micrograph, scaled as for `pick_closed_borders`.
+    divergence : {"frobenius", "kullback-leibler", "itakura-saito"}, optional
+        The cost that the factorisation lowers.
+    seed : int, optional
+        Seed of the random draws.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    candidates : Candidates
+        Every region, in working pixels, scored from 0 to 1 by the share of its rays that meet a
+        border. Those above `THRESHOLD` are likely particles.
+
+    References
+    ----------
+    .. [1] M. Carrasco, P. Toledo and N. D. Tischler, "Macromolecule particle picking and
+           segmentation of a KLH database by unsupervised cryo-EM image processing", Biomolecules
+           9:809, 2019.
+    """
     space = build_scale_space(image.pixels, _SCALES, part_of(progress, 0, 0.3))
     factors = factorise_scale_space(space, divergence, seed, part_of(progress, 0.3, 0.6))
     insides = factorise_scale_space(space.negated(), divergence, seed, part_of(progress, 0.6, 0.9))
@@ -57,12 +81,12 @@ def pick_as_printed(
 
 
 def binarise(factor: np.ndarray) -> np.ndarray:
-    """(h, w) -> where it exceeds its own Otsu threshold."""
+    """The (h, w) mask of where a factor exceeds its own Otsu threshold."""
     return factor > max(otsu_threshold(subsample(factor)), 0)
 
 
 def gated_centroids(regions: np.ndarray, least_px2: float, most_px2: float) -> np.ndarray:
-    """(n, 2) centroids of the connected regions whose area is in range."""
+    """The (n, 2) centroids of the connected regions whose area is in range."""
     labels, _ = ndimage.label(regions, np.ones((3, 3)))
     y, x = np.nonzero(labels)
     area, sum_x, sum_y = (np.bincount(labels[y, x], weight) for weight in (None, x, y))
@@ -71,13 +95,13 @@ def gated_centroids(regions: np.ndarray, least_px2: float, most_px2: float) -> n
 
 
 def first_impulses(rays: np.ndarray, radii_px: np.ndarray) -> np.ndarray:
-    """Binary (n, rays, radii) -> (n, rays) radius of the first rise, NaN where there is none."""
+    """The (n, rays) radius of the first rise of binary (n, rays, radii), or else NaN."""
     rises = rays[..., 1:] & ~rays[..., :-1]
     return np.where(rises.any(2), radii_px[1:][rises.argmax(2)], np.nan)
 
 
 def has_real_cepstrum(polar_images: np.ndarray) -> np.ndarray:
-    """(n, rays, radii) -> (n,) the paper's condition (5).
+    """The (n,) mask of the (n, rays, radii) images that meet the paper's condition (5).
 
     The log magnitude of any real image's spectrum is even, so only a blank image fails.
     """
@@ -89,13 +113,13 @@ def has_real_cepstrum(polar_images: np.ndarray) -> np.ndarray:
 
 
 def inner_polygons(impulses_px: np.ndarray) -> np.ndarray:
-    """(n, rays) radii of the polygon inside each border, with gaps closed at the median."""
+    """The (n, rays) radii of the polygon inside each border, with gaps closed at the median."""
     median = np.ma.median(np.ma.masked_invalid(impulses_px), 1, keepdims=True).filled(np.nan)
     return np.where(np.isfinite(impulses_px), impulses_px, median)
 
 
 def geodesic_border(walls: np.ndarray, centre_xy: np.ndarray, polygon_px: np.ndarray) -> np.ndarray:
-    """(rays, 2): the outermost wall that the centre reaches within three median radii.
+    """Trace the (rays, 2) outermost wall that the centre reaches within three median radii.
 
     The inner polygon is erased and paved, so paths cross it and then run along the walls.
     """
@@ -116,7 +140,7 @@ def geodesic_border(walls: np.ndarray, centre_xy: np.ndarray, polygon_px: np.nda
 
 
 def keep_fourier_descriptors(borders: np.ndarray, energy: float = 0.98) -> np.ndarray:
-    """(n, points, 2) -> the same, from the fewest descriptors with that share of the energy."""
+    """Redraw (n, points, 2) from the fewest descriptors that hold that share of the energy."""
     descriptors = fft.fft(borders @ np.array([1, 1j]))
     power = np.abs(descriptors[:, 1:]) ** 2
     stronger = (power[:, None] * (power[:, None] > power[:, :, None])).sum(2)

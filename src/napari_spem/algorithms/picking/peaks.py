@@ -28,12 +28,12 @@ def thin(xy: np.ndarray, score: np.ndarray, spacing_px: float) -> np.ndarray:
 
 
 def close_pairs(xy: np.ndarray, distance_px: float) -> np.ndarray:
-    """(pairs, 2) indices i < j of the points no further apart than `distance_px`."""
+    """The (pairs, 2) indices i < j of the points no further apart than `distance_px`."""
     return KDTree(xy).query_pairs(distance_px, output_type="ndarray")
 
 
 def keep_first(count: int, rivals: np.ndarray) -> np.ndarray:
-    """(count,) mask: in order, each stays unless it is the second of a pair whose first did."""
+    """The (count,) mask of what stays: in order, all but the second of a pair whose first did."""
     kept = np.ones(count, bool)
     table = sparse.csr_array((np.ones(len(rivals), bool), tuple(rivals.T)), shape=(count, count))
     for first, (start, stop) in enumerate(pairwise(table.indptr.tolist())):

@@ -25,7 +25,7 @@ class ScaleSpace:
     differences: list[np.ndarray]
 
     def rows(self, start: int, stop: int) -> np.ndarray:
-        """(channels, stop - start, w) at full size, with negative values set to zero."""
+        """Those rows as (channels, stop - start, w) at full size, with negatives set to zero."""
         strips = []
         for channel in self.differences:
             ratio = len(channel) / self.shape[0]
@@ -34,7 +34,7 @@ class ScaleSpace:
         return np.maximum(np.stack(strips), 0)
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(channels, count): the values of `rows` at random places."""
+        """The (channels, count) values of `rows` at random places."""
         places = rng.random((2, count))
         values = [
             ndimage.map_coordinates(

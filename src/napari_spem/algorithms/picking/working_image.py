@@ -11,7 +11,7 @@ from napari_spem.algorithms.statistics import subsample
 
 @dataclass(frozen=True)
 class WorkingImage:
-    """Protein is positive. A micrograph with no contrast gives zeros."""
+    """A rescaled micrograph in which protein is positive. One with no contrast is all zeros."""
 
     pixels: np.ndarray  # float32 (h, w)
     diameter_px: float  # of a particle, in these pixels

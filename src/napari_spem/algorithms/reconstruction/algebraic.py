@@ -16,7 +16,7 @@ _BLOB_RADIUS_PX, _BLOB_ORDER, _BLOB_TAPER = 2, 2, 10.4
 
 
 def blob() -> np.ndarray:
-    """(3, 3, 3): the basis function at the voxels that it reaches, with unit sum."""
+    """The (3, 3, 3) basis function at the voxels that it reaches, with unit sum."""
     height = np.sqrt(1 - (radius_grid(3, 3) / _BLOB_RADIUS_PX) ** 2)
     values = height**_BLOB_ORDER * special.iv(_BLOB_ORDER, _BLOB_TAPER * height)
     return (values / values.sum()).astype(np.float32)
@@ -24,7 +24,32 @@ def blob() -> np.ndarray:
 
 @dataclass(frozen=True)
 class Algebraic:
-    """The map is corrected once for each of `blocks` of the images in turn. One block is SIRT."""
+    """Reconstruct a map by block ART or SIRT, on Kaiser–Bessel blobs [1]_.
+
+    An instance is called as `fourier_inversion` is, and returns the (box, box, box) map.
+
+    Parameters
+    ----------
+    blocks : int
+        The number of random blocks of images, after each of which the map is corrected. One block
+        is SIRT.
+    iterations : int
+        The number of passes over the images.
+    relaxation : float
+        The share of each correction that is applied, between 0 and 2.
+    positive : bool, optional
+        Keep the blobs' coefficients from going below zero.
+    support : (box, box, box) ndarray of bool, optional
+        True where a blob may stand.
+    seed : int, optional
+        Seed of the random draws.
+
+    References
+    ----------
+    .. [1] R. Marabini, G. T. Herman and J. M. Carazo, "3D reconstruction in electron microscopy
+           using ART with smooth spherically symmetric volume elements (blobs)", Ultramicroscopy
+           72:53–65, 1998.
+    """
 
     blocks: int
     iterations: int

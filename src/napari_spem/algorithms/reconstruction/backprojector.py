@@ -21,27 +21,33 @@ Scaling = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Terms:
+    """The samples that n sections add to a grid, and their weights."""
+
     matrices: np.ndarray  # (n, 3, 3)
     values: np.ndarray  # (n, samples) complex64
     weights: np.ndarray  # (n, samples) float32
 
 
 class BackProjector:
-    """Sums samples of `disc` for a cube that just holds that disc, and is as wide in Å."""
+    """Sums of sections, for a cube that just holds their samples and is as wide in Å."""
 
-    def __init__(self, disc: FourierSamples) -> None:
-        self.disc = disc
-        self.grid = Grid(min(disc.box_px, 2 * int(np.ceil(disc.radius))))
+    def __init__(self, fourier_samples: FourierSamples) -> None:
+        self.fourier_samples = fourier_samples
+        self.grid = Grid(min(fourier_samples.box_px, 2 * int(np.ceil(fourier_samples.radius))))
         self._cells = np.zeros((*self.grid.shape, 3), np.float32)
-        self._sample_weights = np.zeros(len(disc))
-        self._k = np.ascontiguousarray(disc.k.T * self.grid.cells_per_cycle)
+        self._sample_weights = np.zeros(len(fourier_samples))
+        self._k = np.ascontiguousarray(fourier_samples.k.T * self.grid.cells_per_cycle)
         rings = np.ceil(_BAND_CELLS / self.grid.cells_per_cycle)
-        starts = [disc.count_below(edge) for edge in np.arange(0, disc.radius + rings, rings)]
+        edges = np.arange(0, fourier_samples.radius + rings, rings)
+        starts = [fourier_samples.count_below(edge) for edge in edges]
         self._bands = list(pairwise(starts))
         self._interpolated_twice = 0.0  # the share of the sums that symmetry has resampled
 
     def add(self, blocks: Iterable[Terms]) -> None:
-        """Threads take a band of radii each, so the sums do not depend on how many there are."""
+        """Add sections to the sums.
+
+        Threads take a band of radii each, so the sums do not depend on how many there are.
+        """
         blocks = iter(blocks)
         while batch := list(islice(blocks, _BLOCKS_PER_BATCH)):
             for terms in batch:
@@ -54,10 +60,13 @@ class BackProjector:
         self._sample_weights += other._sample_weights
 
     def with_symmetry(self, group: np.ndarray) -> "BackProjector":
-        """As if each section had been added under all of the (g, 3, 3) rotations. Add no more."""
+        """The sums as if each section had been added under all (g, 3, 3) rotations.
+
+        Nothing more should be added to them.
+        """
         if len(group) == 1:
             return self
-        result, cells = BackProjector(self.disc), self._cells
+        result, cells = BackProjector(self.fourier_samples), self._cells
         origin_plane = cells[:, :, 0].copy()
         cells[:, :, 0] = _folded(origin_plane)
         turn = partial(
@@ -71,7 +80,7 @@ class BackProjector:
         return result
 
     def volume(self, scaling: Scaling | None = None) -> np.ndarray:
-        """(box, box, box) from the sums, each multiplied by its factor.
+        """Make a (box, box, box) map from the sums, each multiplied by its factor.
 
         With none it is the adjoint of the projector, over the number of padded voxels.
         """
@@ -84,7 +93,7 @@ class BackProjector:
         volume = self.grid.to_volume(spectrum)
         if self._interpolated_twice:
             volume /= 1 + np.float32(self._interpolated_twice) * (self.grid.taper - 1)
-        return volume * np.float32((self.grid.box_px / self.disc.box_px) ** 3)
+        return volume * np.float32((self.grid.box_px / self.fourier_samples.box_px) ** 3)
 
     def weights(self, change: Scaling) -> np.ndarray:
         """A function of each cell's weight, as a spectrum that a `Projector` can read."""
@@ -105,7 +114,7 @@ class BackProjector:
     def _map_cells(self, function: Scaling) -> np.ndarray:
         grid, cells = self.grid, self._cells
         # A ring of samples is spread over a spherical shell of cells.
-        per_sample = self.disc.shell_means(self._sample_weights)
+        per_sample = self.fourier_samples.shell_means(self._sample_weights)
         shells = np.arange(len(per_sample))
         means = per_sample / (2 * np.maximum(shells, 1) * float(grid.cells_per_cycle) ** 3)
         means = np.maximum(means, 1e-6 * means.max() + 1e-20).astype(np.float32)

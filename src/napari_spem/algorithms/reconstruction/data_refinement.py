@@ -15,19 +15,38 @@ Method = Callable[[Sections, np.ndarray, np.ndarray, Progress], np.ndarray]
 
 
 def flip_phases(block: Block) -> Block:
+    """Multiply a block by the sign of its CTF, and from then on take the CTF as 1."""
     signs = np.copysign(np.float32(1), block.ctf)
     return ignore_ctf(replace(block, values=block.values * signs))
 
 
 def ignore_ctf(block: Block) -> Block:
+    """Take a block's CTF as 1."""
     return replace(block, ctf=np.ones_like(block.ctf))
 
 
 @dataclass(frozen=True)
 class DataRefinement:
-    """Iterative data refinement: images ← μ measured + (1 - μ CTF) projections of the last map.
+    """Correct the CTF round any reconstruction method, by iterative data refinement [1]_.
 
-    It starts from the phase-flipped images, and its fixed point is the map with no CTF.
+    Each round replaces the images by μ measured + (1 - μ CTF) projections of the last map. It
+    starts from the phase-flipped images, and its fixed point is the map with no CTF. An instance is
+    called as `fourier_inversion` is.
+
+    Parameters
+    ----------
+    method : callable
+        The reconstruction that each round runs.
+    iterations : int
+        The number of rounds after the first map.
+    relaxation : float
+        μ, between 0 and 2.
+
+    References
+    ----------
+    .. [1] C. O. S. Sorzano, R. Marabini, G. T. Herman, Y. Censor and J. M. Carazo, "Transfer
+           function restoration in 3D electron microscopy via iterative data refinement", Physics in
+           Medicine and Biology 49:509–522, 2004.
     """
 
     method: Method

@@ -18,30 +18,88 @@ def reciprocal(weights: np.ndarray, shell_means: np.ndarray, _: np.ndarray) -> n
 
 
 def sum_sections(sections: Sections, indices: np.ndarray, progress: Progress) -> BackProjector:
-    """Σ CTF × image and Σ CTF² in each cell."""
+    """Sum CTF × image and CTF² into each cell of a Fourier grid."""
     sums = BackProjector(sections.disc)
     sums.add(sections.terms(indices, progress=progress))
     return sums
 
 
 def invert(sums: BackProjector, group: np.ndarray) -> np.ndarray:
+    """Divide the sums by their weights, under the point group, into a (box, box, box) map."""
     return sums.with_symmetry(group).volume(reciprocal)
 
 
 def fourier_inversion(
     sections: Sections, indices: np.ndarray, group: np.ndarray, progress: Progress
 ) -> np.ndarray:
-    """Each cell is the weighted mean of the samples near it."""
+    """Reconstruct a map by direct Fourier inversion.
+
+    Each cell of an oversampled transform is the mean of the samples near it, weighted by CTF².
+
+    Parameters
+    ----------
+    sections : Sections
+        The particles, with their poses and CTFs.
+    indices : (n,) ndarray of int
+        The particles to use.
+    group : (g, 3, 3) ndarray
+        The point group's rotations.
+    progress : callable
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    volume : (box, box, box) ndarray
+        The map, as (z, y, x).
+
+    Examples
+    --------
+    >>> from napari_spem.algorithms.alignment.source import ParticleSource, no_ctf
+    >>> from napari_spem.algorithms.conventions import Poses, euler_to_matrices, random_angles
+    >>> from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
+    >>> from napari_spem.algorithms.simulate import phantoms
+    >>> from napari_spem.runtime.progress import silent
+    >>> truth = phantoms.beads_to_volume(phantoms.asymmetric_beads(), 32, 10)
+    >>> angles_deg = random_angles(200, np.random.default_rng(0))
+    >>> poses = Poses(euler_to_matrices(angles_deg), np.zeros((200, 2)))
+    >>> images = Projector.of(truth).project(poses.matrices, poses.origins_px, 32)
+    >>> source = ParticleSource(images.__getitem__, no_ctf, count=200, box_px=32, diameter_px=26)
+    >>> sections = Sections(source, poses, FourierSamples(32))
+    >>> volume = fourier_inversion(sections, np.arange(200), np.eye(3)[None], silent)
+    >>> print(np.corrcoef(volume.ravel(), truth.ravel())[0, 1] > 0.99)
+    True
+    """
     return invert(sum_sections(sections, indices, progress), group)
 
 
 def weighted_back_projection(
     sections: Sections, indices: np.ndarray, group: np.ndarray, progress: Progress
 ) -> np.ndarray:
-    """Each image is filtered for its overlap with all the others, then smeared through the map.
+    """Reconstruct a map by weighted back-projection.
 
-    This is the weighting for arbitrary geometry of Radermacher (1988) and Harauz and van Heel
-    (1986), with CTF² as each section's share.
+    Each image is filtered for its overlap with all the others, then smeared through the map. This
+    is the weighting for arbitrary geometry of [1]_, with CTF² as each section's share.
+
+    Parameters
+    ----------
+    sections : Sections
+        The particles, with their poses and CTFs.
+    indices : (n,) ndarray of int
+        The particles to use.
+    group : (g, 3, 3) ndarray
+        The point group's rotations.
+    progress : callable
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    volume : (box, box, box) ndarray
+        The map, as (z, y, x).
+
+    References
+    ----------
+    .. [1] G. Harauz and M. van Heel, "Exact filters for general geometry three dimensional
+           reconstruction", Optik 73:146–156, 1986.
     """
     coverage = sum_sections(sections, indices, part_of(progress, 0, 0.4)).with_symmetry(group)
     overlap = Projector(coverage.grid, coverage.weights(lambda *cell: 1 / reciprocal(*cell)))

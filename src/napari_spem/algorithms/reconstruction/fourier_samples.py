@@ -27,15 +27,15 @@ class FourierSamples:
         return len(self.k)
 
     def count_below(self, radius: float) -> int:
-        """The samples of the whole rings that it takes to reach `radius`."""
+        """Count the samples in the whole rings that it takes to reach `radius`."""
         return int(np.searchsorted(self.radii.astype(int), radius))
 
     def shell_means(self, values: np.ndarray) -> np.ndarray:
-        """(samples,) -> (shells,)."""
+        """Average (samples,) values within each shell, into (shells,)."""
         return np.bincount(self.shells, values) / np.bincount(self.shells)
 
     def images_to_samples(self, images: np.ndarray, origins_px: np.ndarray) -> np.ndarray:
-        """(n, box, box) -> (n, samples) of the particles, which sit at centre - origin, centred."""
+        """Transform (n, box, box) into (n, samples), moving centre - origin to the centre."""
         along_x, along_y = self._phases(origins_px)
         columns = fft.rfft(images)[..., : len(self._kx)] * along_x
         spectra = fft.fft(columns, axis=1, overwrite_x=True)

@@ -10,7 +10,7 @@ _LARGEST_DOUBLED_PX = 160  # larger boxes are oversampled by half, to spare memo
 
 
 class Grid:
-    """Between a cube of `box_px` and `rfftn` of that cube padded to `side`."""
+    """The transform between a cube of `box_px` and `rfftn` of that cube padded to `side`."""
 
     def __init__(self, box_px: int) -> None:
         self.box_px = box_px
@@ -23,7 +23,7 @@ class Grid:
 
     @property
     def taper(self) -> np.ndarray:
-        """(box, box, box): how linear interpolation between cells dims a map towards its edge."""
+        """The (box, box, box) factor by which interpolating between cells dims a map's edge."""
         along = self._dimming
         return along[:, None, None] * along[:, None] * along
 
@@ -33,7 +33,10 @@ class Grid:
         return np.sqrt(squares[planes, None, None] + squares[:, None] + squares[: self.shape[2]])
 
     def to_spectrum(self, volume: np.ndarray) -> np.ndarray:
-        """Each axis is padded only when its turn comes, which halves the work."""
+        """Transform a (box, box, box) map into a spectrum of `shape`.
+
+        Each axis is padded only when its turn comes, which halves the work.
+        """
         data = np.asarray(volume / self.taper, np.float32)
         for axis, transform in (2, fft.rfft), (1, fft.fft), (0, fft.fft):
             padded = np.zeros((*data.shape[:axis], self.side, *data.shape[axis + 1 :]), data.dtype)

@@ -17,12 +17,14 @@ _BYTES_PER_VOXEL = 40
 
 @dataclass(frozen=True)
 class Maps:
+    """The (box, box, box) maps of all the particles and of each half."""
+
     whole: np.ndarray
     halves: tuple[np.ndarray, np.ndarray]
 
 
 def bytes_needed(box_px: int) -> int:
-    """At the peak of any step that makes maps, whatever the number of particles."""
+    """The peak memory of any step that makes maps, whatever the number of particles."""
     return int(np.prod(Grid(box_px).shape)) * _BYTES_PER_CELL + box_px**3 * _BYTES_PER_VOXEL
 
 
@@ -33,7 +35,26 @@ def reconstruct_halves(
     method: Method = fourier_inversion,
     progress: Progress = silent,
 ) -> Maps:
-    """`second_half` is a mask over the particles."""
+    """Reconstruct a map from all the particles, and one from each half of them.
+
+    Parameters
+    ----------
+    sections : Sections
+        The particles, with their poses and CTFs.
+    second_half : (n,) ndarray of bool
+        True for the particles of the second half.
+    group : (g, 3, 3) ndarray
+        The point group's rotations.
+    method : callable, optional
+        `fourier_inversion`, `weighted_back_projection`, an `Algebraic` or a `DataRefinement`.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    maps : Maps
+        The three maps, unmasked and unfiltered.
+    """
     one, two = np.flatnonzero(~second_half), np.flatnonzero(second_half)
     if method is not fourier_inversion:
         return Maps(

@@ -67,7 +67,7 @@ def _scratch() -> tuple[np.ndarray, np.ndarray]:
 
 @_inlined
 def _corners(indices: np.ndarray, s: int, floats: int) -> tuple[int, int, int, int]:
-    """Where the four pairs of cells round a sample start, for cells of that many floats."""
+    """The starts of the four pairs of cells round a sample, for cells of that many floats."""
     row, next_row = indices[_ROW + s], indices[_NEXT_ROW + s]
     plane, next_plane = indices[_PLANE + s], indices[_NEXT_PLANE + s]
     return (
@@ -90,7 +90,7 @@ def _between(pair: Four, fx: float) -> tuple[float, float]:
 
 @_kernel
 def extract(grid: np.ndarray, side: int, matrices: np.ndarray, k: np.ndarray) -> np.ndarray:
-    """(re, im) cells and (n, 3, 3) -> (n, 2 * samples) as (re, im)."""
+    """Interpolate (n, 2 * samples) sections at (n, 3, 3) rotations, all as (re, im) pairs."""
     out, (places, indices) = np.empty((len(matrices), 2 * k.shape[1]), np.float32), _scratch()
     for n in range(len(matrices)):
         for start in range(0, k.shape[1], _RUN):

@@ -8,7 +8,10 @@ from napari_spem.algorithms.reconstruction.grid import Grid
 
 
 class Projector:
-    """Projects a cube (z, y, x). `matrices` are (n, 3, 3), and `k` (samples, 2) cycles per box."""
+    """A projector of a (z, y, x) cube.
+
+    `matrices` are (n, 3, 3) rotations, and `k` is (samples, 2) in cycles per box.
+    """
 
     def __init__(self, grid: Grid, spectrum: np.ndarray) -> None:
         self.grid = grid
@@ -20,7 +23,7 @@ class Projector:
         return cls(grid, grid.to_spectrum(volume))
 
     def sections(self, matrices: np.ndarray, k: np.ndarray) -> np.ndarray:
-        """(n, samples) complex."""
+        """The complex (n, samples) central sections at those rotations."""
         return kernels.extract(*self._arguments(matrices, k)).view(np.complex64)
 
     def sections_with_slopes(
@@ -33,10 +36,10 @@ class Projector:
     def project(
         self, matrices: np.ndarray, origins_px: np.ndarray, box_px: int, zoom: float = 1.0
     ) -> np.ndarray:
-        """(n, box, box) sums along the beam, with `zoom` pixels to one voxel."""
-        disc = FourierSamples(box_px)
-        samples = self.sections(matrices, disc.k * (zoom * self.grid.box_px / box_px))
-        return disc.samples_to_images(samples, origins_px) * np.float32(zoom**2)
+        """Sum the map along the beam into (n, box, box), with `zoom` pixels to one voxel."""
+        fourier_samples = FourierSamples(box_px)
+        samples = self.sections(matrices, fourier_samples.k * (zoom * self.grid.box_px / box_px))
+        return fourier_samples.samples_to_images(samples, origins_px) * np.float32(zoom**2)
 
     def _arguments(
         self, matrices: np.ndarray, k: np.ndarray

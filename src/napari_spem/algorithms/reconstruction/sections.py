@@ -15,7 +15,7 @@ from napari_spem.runtime.progress import Progress, silent
 
 @dataclass(frozen=True)
 class Block:
-    """`values` is `ctf` times the sections at `matrices`, plus noise."""
+    """Some particles' samples: `values` is `ctf` times the sections at `matrices`, plus noise."""
 
     matrices: np.ndarray  # (n, 3, 3)
     values: np.ndarray  # (n, samples)
@@ -27,6 +27,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Sections:
+    """Particles with poses, read at the Fourier samples `disc`."""
+
     source: ParticleSource
     poses: Poses
     disc: FourierSamples
@@ -45,7 +47,7 @@ class Sections:
         make: Callable[[Block], Terms] = Block.least_squares,
         progress: Progress = silent,
     ) -> Iterator[Terms]:
-        """A block at a time, so memory does not grow with the number of particles."""
+        """Yield terms a block at a time, so that memory does not grow with the particles."""
         blocks = self.source.blocks(indices)
         for done, terms in enumerate(parallel_map(lambda it: make(self.read(it)), blocks)):
             progress(done, len(blocks))

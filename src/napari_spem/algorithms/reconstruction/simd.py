@@ -12,7 +12,7 @@ _FLOAT, _LANE = ir.FloatType(), ir.IntType(32)
 
 @_intrinsic
 def add_scaled(_: Any, array: Any, start: Any, scale: Any, values: Any) -> Any:
-    """`array[start : start + len(values)] += scale * values`, for a tuple of values."""
+    """Do `array[start : start + len(values)] += scale * values`, for a tuple of values."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         width = len(values)

@@ -28,7 +28,15 @@ _POLYHEDRAL["I2"] = _POLYHEDRAL["I"]
 
 @cache
 def point_group(name: str) -> np.ndarray:
-    """(order, 3, 3) rotations of (x, y, z), the identity first. `ValueError` for no such group."""
+    """The (order, 3, 3) rotations of (x, y, z) in a named group, the identity first.
+
+    It raises `ValueError` if there is no such group.
+
+    Examples
+    --------
+    >>> point_group("D7").shape
+    (14, 3, 3)
+    """
     generators: list[tuple[int, tuple[float, ...]]]
     if axial := re.fullmatch(r"([CD])([1-9]\d?)", name):
         generators = [(int(axial[2]), _Z), (2 if axial[1] == "D" else 1, _X)]
@@ -48,7 +56,7 @@ def point_group(name: str) -> np.ndarray:
 
 
 def symmetry_of(projector: Projector, group: np.ndarray, radius: float) -> float:
-    """How well a map's sections out to `radius` correlate with those of their symmetry mates.
+    """The correlation of a map's sections, out to `radius`, with their symmetry mates.
 
     What every section shares does not count, so a map on other axes scores near 0, however round.
     """
@@ -64,7 +72,7 @@ def symmetry_of(projector: Projector, group: np.ndarray, radius: float) -> float
 
 
 def angles_between(first: np.ndarray, second: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """Degrees from each of (n, 3, 3) poses to the nearest symmetry mate of the other."""
+    """The degrees from each of (n, 3, 3) poses to the nearest symmetry mate of the other."""
     relative = (np.swapaxes(first, -1, -2) @ second).reshape(*first.shape[:-2], 9)
     traces = (relative @ group.reshape(-1, 9).T.astype(relative.dtype)).max(-1)
     return np.degrees(np.arccos(np.clip((traces - 1) / 2, -1, 1)))

@@ -15,8 +15,8 @@ from napari_spem.algorithms.assignment.assigner import Assigner, Assignment, Ite
 from napari_spem.algorithms.assignment.candidates import Candidates, Limits
 from napari_spem.algorithms.assignment.matcher import (
     STARTS,
-    Guess,
     Matcher,
+    OriginEstimate,
     PoseSearch,
     levels_up_to,
 )
@@ -41,7 +41,10 @@ _AGREEMENT = 0.6
 
 @dataclass
 class State(Assignment):
-    """The poses are those of the present start, and in the end those against the best map."""
+    """The progress of a search for a first map.
+
+    Its poses are those of the present start, and in the end those against the best map.
+    """
 
     best_volume: np.ndarray
     best_score: float
@@ -53,6 +56,25 @@ class State(Assignment):
 
 
 class FirstMap:
+    """Find a first map from random poses, by stochastic expectation–maximisation.
+
+    It starts afresh until two starts agree, then assigns every particle against the best map. Run
+    `iterate` from `first_state`, or from a saved state.
+
+    Parameters
+    ----------
+    source : ParticleSource
+        The n particles and their CTFs.
+    group : (g, 3, 3) ndarray
+        The point group's rotations.
+    limits : Limits
+        How far each particle may shift from its present origin.
+    starts : int
+        The most starts to make.
+    seed : int, optional
+        Seed of the random draws.
+    """
+
     def __init__(
         self, source: ParticleSource, group: np.ndarray, limits: Limits, starts: int, seed: int = 0
     ) -> None:
@@ -66,7 +88,7 @@ class FirstMap:
         return State(**given, best_volume=np.empty(0), best_score=-np.inf, solutions=none)
 
     def iterate(self, state: State, progress: Progress = silent) -> Iterator[Iteration]:
-        """Carry on from `state`, yielding a new one after each iteration until it has finished."""
+        """Resume from `state`, and yield a new one after each iteration until it has finished."""
         while state.searching:
             state = deepcopy(state)
             # It usually takes two or three starts.
@@ -92,7 +114,7 @@ class FirstMap:
         )
         sums = sum_sections(sections, sample, progress)
         shells, mask = Shells(box := sums.grid.box_px), particle_mask(self._source, box)
-        luck = rng.gumbel(size=(len(sample), STARTS))
+        gumbel_noise = rng.gumbel(size=(len(sample), STARTS))
 
         def reference(sums: BackProjector) -> np.ndarray:
             volume = shells.filtered(invert(sums, self._group), shells.low_pass(radius)) * mask
@@ -101,36 +123,37 @@ class FirstMap:
 
         def assign(others: BackProjector, fold: np.ndarray, share: Progress) -> None:
             projector = Projector.of(reference(others))
-            stage = (
-                self._drawing(projector, state.poses, luck)
+            search = (
+                self._drawing(projector, state.poses, gumbel_noise)
                 if drawing
                 else self._best(projector, state.poses)
             )
-            state.update(self._matcher, stage, fold, self._limits, share)
+            state.update(self._matcher, search, fold, self._limits, share)
 
         reassign_in_folds(sections, sums, random_folds(sample, _FOLDS, rng), assign, progress)
         state.number += 1
         return reference(sums)
 
-    def _drawing(self, projector: Projector, poses: Poses, luck: np.ndarray) -> PoseSearch:
+    def _drawing(self, projector: Projector, poses: Poses, gumbel_noise: np.ndarray) -> PoseSearch:
         def halfway(rows: np.ndarray, limits: Limits) -> np.ndarray:
             return (poses.origins_px[rows] + limits.centres.origins_px) / 2  # keeps the map centred
 
-        search = self._matcher.coarse(projector, SEARCH_CYCLES, guess=Guess(halfway, 0))
+        search = self._matcher.coarse(projector, SEARCH_CYCLES, estimate=OriginEstimate(halfway, 0))
 
         def draw(rows: np.ndarray, limits: Limits) -> Candidates:
             found = search(rows, limits)
             # The highest log likelihood after Gumbel noise is a draw from the posterior.
-            own = luck[np.searchsorted(self._sample, rows), : found.scores.shape[1]]
+            own = gumbel_noise[np.searchsorted(self._sample, rows), : found.scores.shape[1]]
             return Candidates(found.poses, found.scores * abs(found.scores) / 2 + own).best(1)
 
         return draw
 
     def _best(self, projector: Projector, poses: Poses) -> PoseSearch:
-        cycles, guess = SEARCH_CYCLES + 2, Guess(lambda rows, _: poses.origins_px[rows], 0)
+        cycles = SEARCH_CYCLES + 2
+        estimate = OriginEstimate(lambda rows, _: poses.origins_px[rows], 0)
         levels = levels_up_to(self._radius(cycles), self._radius(FINAL_CYCLES))
         return self._matcher.with_gauss_newton(
-            projector, self._matcher.coarse(projector, cycles, guess=guess), levels
+            projector, self._matcher.coarse(projector, cycles, estimate=estimate), levels
         )
 
     def _end_start(self, state: State, volume: np.ndarray) -> None:

@@ -29,7 +29,7 @@ def reassign_in_folds(
 
 
 def random_folds(indices: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Random folds, each in the order in which it lies on disk."""
+    """Split (n,) indices into random folds, each in the order in which it lies on disk."""
     return [
         np.sort(it) for it in np.array_split(rng.permutation(indices), min(count, len(indices)))
     ]

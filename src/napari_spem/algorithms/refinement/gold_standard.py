@@ -12,7 +12,12 @@ from napari_spem.algorithms.alignment.source import ParticleSource
 from napari_spem.algorithms.assignment.assigner import Assignment, Iteration
 from napari_spem.algorithms.assignment.candidates import Candidates, Limits
 from napari_spem.algorithms.assignment.continuous import GaussNewtonLevel
-from napari_spem.algorithms.assignment.matcher import Guess, Matcher, PoseSearch, levels_up_to
+from napari_spem.algorithms.assignment.matcher import (
+    Matcher,
+    OriginEstimate,
+    PoseSearch,
+    levels_up_to,
+)
 from napari_spem.algorithms.assignment.sampling import coarse_cycles
 from napari_spem.algorithms.conventions import Poses
 from napari_spem.algorithms.maps.resolution import GOLD_STANDARD
@@ -46,7 +51,7 @@ _LEAST_GAIN = {Phase.ROUGH: 0.03, Phase.THOROUGH: np.inf, Phase.LOCAL: 0.004}
 
 @dataclass
 class State(Assignment):
-    """All that an iteration needs of the last, so a run can be saved and carried on."""
+    """All that an iteration needs of the last, so that a run can be saved and resumed."""
 
     radius: float  # cycles per box that the maps reach
     history: np.ndarray  # the mean score after each iteration of this phase
@@ -55,7 +60,33 @@ class State(Assignment):
 
 
 class Refiner:
-    """`reference` is on the particles' grid; only its first `first_radius` shells are used."""
+    """Refine poses and map in turn, on two independent halves of the particles [1]_.
+
+    Run `iterate` from `first_state`, or from a saved state. Each iteration gives the poses, a map
+    to look at and, after the first, the FSC of the halves.
+
+    Parameters
+    ----------
+    source : ParticleSource
+        The n particles and their CTFs.
+    reference : (box, box, box) ndarray
+        The first map, on the particles' grid.
+    first_radius : float
+        The frequency to which it is low-pass filtered, in cycles per box.
+    group : (g, 3, 3) ndarray
+        The point group's rotations.
+    second_half : (n,) ndarray of bool
+        True for the particles of the second half.
+    limits : Limits
+        How far each particle may shift and turn from its present pose.
+    seed : int, optional
+        Seed of the random draws.
+
+    References
+    ----------
+    .. [1] S. H. W. Scheres and S. Chen, "Prevention of overfitting in cryo-EM structure
+           determination", Nature Methods 9:853–854, 2012.
+    """
 
     def __init__(
         self,
@@ -77,7 +108,7 @@ class Refiner:
         return State(**given, radius=self._first_radius, history=np.empty(0))
 
     def iterate(self, state: State, progress: Progress = silent) -> Iterator[Iteration]:
-        """Carry on from `state`, yielding a new one after each iteration until it has finished."""
+        """Resume from `state`, and yield a new one after each iteration until it has finished."""
         while state.phase != Phase.FINISHED:
             before, state = state, deepcopy(state)
             start, stop = (_share_done(state.phase, len(state.history) + it) for it in (0, 1))
@@ -98,10 +129,10 @@ class Refiner:
         return volume, None
 
     def _iterate_once(self, state: State, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-        disc = FourierSamples(
+        fourier_samples = FourierSamples(
             self._source.box_px, np.ceil(min(2 * state.radius, state.radius + 20))
         )
-        sections = Sections(self._source, state.poses, disc)
+        sections = Sections(self._source, state.poses, fourier_samples)
         assigned, rng = state.assigned, np.random.default_rng([self._seed, state.number])
         halves = ~self._second_half, self._second_half
         sums = [
@@ -136,9 +167,9 @@ class Refiner:
         last, usual = state.radius + 2, coarse_cycles(self._group)
         resolved = last * self._source.diameter_px / self._source.box_px
 
-        def everywhere(affordable: float, guess: Guess | None = None) -> PoseSearch:
+        def everywhere(affordable: float, estimate: OriginEstimate | None = None) -> PoseSearch:
             cycles = round(max(min(affordable, resolved), 6))
-            coarse = matcher.coarse(projector, cycles, guess=guess)
+            coarse = matcher.coarse(projector, cycles, estimate=estimate)
             return matcher.with_gauss_newton(
                 projector,
                 lambda rows, limits: coarse(rows, limits).joined(poses[rows]),
@@ -147,9 +178,10 @@ class Refiner:
 
         scores = state.scores[indices]
         if np.isnan(scores).all():
-            jobs = [(indices, everywhere(usual, matcher.locating(projector)))]
+            searches = [(indices, everywhere(usual, matcher.locating(projector)))]
         elif state.phase == Phase.ROUGH:
-            jobs = [(indices, everywhere(usual, Guess(lambda rows, _: state.origins_px[rows], 0)))]
+            present = OriginEstimate(lambda rows, _: state.origins_px[rows], 0)
+            searches = [(indices, everywhere(usual, present))]
         else:
             doubtful = (state.phase == Phase.THOROUGH) & (
                 scores < _DOUBTFUL * np.percentile(scores, 75)
@@ -157,17 +189,17 @@ class Refiner:
             nearby = matcher.with_gauss_newton(
                 projector, partial(_present, poses), [GaussNewtonLevel(last, 3, 1)]
             )
-            jobs = [(indices[~doubtful], nearby)]
-            jobs += [(indices[doubtful], everywhere(1.1 * usual))] if doubtful.any() else []
-        for rows, stage in jobs:
-            state.update(matcher, stage, rows, self._limits, progress)
+            searches = [(indices[~doubtful], nearby)]
+            searches += [(indices[doubtful], everywhere(1.1 * usual))] if doubtful.any() else []
+        for rows, search in searches:
+            state.update(matcher, search, rows, self._limits, progress)
 
     def _decide(self, state: State) -> None:
         state.number += 1
         state.history = history = np.append(state.history, np.nanmean(state.scores))
         least_gain = _LEAST_GAIN[Phase(state.phase)]
-        level = len(history) > 1 and history[-1] < (1 + least_gain) * history[-2]
-        if level or np.isinf(least_gain) or len(history) == _MOST_ITERATIONS:
+        converged = len(history) > 1 and history[-1] < (1 + least_gain) * history[-2]
+        if converged or np.isinf(least_gain) or len(history) == _MOST_ITERATIONS:
             state.phase, state.history = state.phase + 1, history[-1:]
 
 
@@ -176,6 +208,9 @@ def _present(poses: Poses, indices: np.ndarray, _: Limits) -> Candidates:
 
 
 def _share_done(phase: int, iterations: int) -> float:
-    """No one knows how many iterations a phase will take, so each does a share of what is left."""
+    """The share of the run that is done.
+
+    A phase's length is not known ahead, so each iteration does a share of what is left.
+    """
     start, stop = (0, 0.55, 0.8, 1)[phase : phase + 2]
     return stop - (stop - start) * 0.7**iterations

@@ -1,4 +1,4 @@
-"""Where a map may have density."""
+"""The mask within which a map may have density."""
 
 import numpy as np
 

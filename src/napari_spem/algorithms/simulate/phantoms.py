@@ -9,7 +9,7 @@ _TIER_SPACING = 62.0
 
 
 def barrel_beads(decamers: int = 2) -> np.ndarray:
-    """(n, 3): a hollow cylinder along z like keyhole limpet hemocyanin, whose didecamer is 2."""
+    """The (n, 3) beads of a hollow cylinder along z, like KLH, whose didecamer is 2."""
     heights = (np.arange(3 * decamers) - (3 * decamers - 1) / 2) * _TIER_SPACING
     rings = [_ring(20, 143, z, twist=tier / 2) for tier, z in enumerate(heights)]
     for end in heights[0], heights[-1]:
@@ -18,7 +18,7 @@ def barrel_beads(decamers: int = 2) -> np.ndarray:
 
 
 def asymmetric_beads() -> np.ndarray:
-    """(n, 3): a solid, lobed particle about 230 Å long, with a hand and no symmetry."""
+    """The (n, 3) beads of a solid, lobed particle about 230 Å long, with a hand and no symmetry."""
     turn = np.linspace(0, 1, 14)
     angle = 1.5 * np.pi * turn
     arm = np.stack([75 * np.cos(angle), 60 * np.sin(angle), 150 * turn - 75], 1)
@@ -34,13 +34,13 @@ def asymmetric_beads() -> np.ndarray:
 
 
 def beads_to_volume(beads: np.ndarray, box_px: int, voxel_size: float) -> np.ndarray:
-    """(n, 3) -> (z, y, x), with a density of 1 at the centre of a lone bead."""
+    """Render (n, 3) beads as a (z, y, x) map, with a density of 1 at a lone bead's centre."""
     x, y, z = _profiles(beads, box_px, voxel_size)
     return np.tensordot(z, y[:, :, None] * x[:, None], (0, 0))
 
 
 def beads_to_projection(beads: np.ndarray, box_px: int, pixel_size: float) -> np.ndarray:
-    """(n, 3) -> (y, x): the exact integral along z of that density, in Å."""
+    """Render (n, 3) beads as (y, x): the exact integral along z of that density, in Å."""
     x, y, _ = _profiles(beads, box_px, pixel_size)
     return y.T @ x * np.float32(np.sqrt(2 * np.pi) * BEAD_SIGMA)
 

@@ -9,7 +9,7 @@ from napari_spem.algorithms.reconstruction.projector import Projector
 
 
 class Specimen:
-    """`volume` is a cube with protein positive. A `barrel` lies on its end or on its side."""
+    """A cubic map with protein positive. A `barrel` lies on its end or on its side."""
 
     def __init__(self, volume: np.ndarray, voxel_size: float, barrel: bool = False) -> None:
         self.volume, self.voxel_size, self.barrel = volume, voxel_size, barrel
@@ -20,7 +20,7 @@ class Specimen:
         self.radius = float(reach_px + 1) * voxel_size  # Å
 
     def draw_angles(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, 3) rot, tilt and psi in degrees."""
+        """Draw (count, 3) rot, tilt and psi in degrees."""
         angles = random_angles(count, rng)
         if self.barrel:
             on_end = rng.random(count) < 0.4
@@ -30,7 +30,7 @@ class Specimen:
     def project(
         self, angles_deg: np.ndarray, origins: np.ndarray, box_px: int, pixel_size: float
     ) -> np.ndarray:
-        """(n, box, box) integrals of the density along the beam, in Å. Origins are in Å."""
+        """Integrate the density along the beam into (n, box, box), in Å. Origins are in Å."""
         matrices = euler_to_matrices(angles_deg)
         zoom = self.voxel_size / pixel_size
         sums = self._projector.project(matrices, origins / pixel_size, box_px, zoom)

@@ -27,7 +27,7 @@ _LARGEST_TILE_PX = 320  # a tile's correlations then stay in the cache
 
 
 class Bank:
-    """`images` are (k, box, box) and normalised; `shares` (k,) are how common each one is."""
+    """Normalised (k, box, box) templates at every angle. `shares` (k,) say how common each is."""
 
     def __init__(self, images: np.ndarray, shares: np.ndarray) -> None:
         self.images, self.shares = images, shares
@@ -74,7 +74,7 @@ def correlate_in_tiles(
 
 
 def fit_to_box(templates: np.ndarray, scale: float) -> np.ndarray:
-    """(k, h, w), of which `scale` pixels make one working pixel -> normalised (k, box, box)."""
+    """Resample (k, h, w), at `scale` pixels to a working pixel, to normalised (k, box, box)."""
     origin = np.array(templates.shape[1:]) // 2 - scale * (BOX_PX // 2)
     fitted = [
         ndimage.affine_transform(

@@ -1,4 +1,4 @@
-"""Where a bank of templates fits a whitened micrograph, and how well."""
+"""Matching a bank of templates to a whitened micrograph."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -125,7 +125,7 @@ def _measure_patches(
 
 
 def _fit(z: np.ndarray, bank: Bank) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(n, templates * angles) -> the best row of the bank, its psi, and the z of all together.
+    """Reduce (n, templates * angles) z to the bank's best row, its psi, and the z of them all.
 
     Averaging likelihoods, rather than taking the best, keeps many templates from raising the noise.
     """
@@ -140,7 +140,7 @@ def _fit(z: np.ndarray, bank: Bank) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def _rim_sectors() -> np.ndarray:
-    """(box², 12): sectors of 60°, 30° apart, outside 0.35 diameters."""
+    """The (box², 12) masks of sectors of 60°, 30° apart, outside 0.35 diameters."""
     theta = np.arctan2(centred_axis(BOX_PX)[:, None], centred_axis(BOX_PX)).reshape(-1, 1)
     within = np.cos(theta - np.radians(np.arange(0, 360, 30))) > np.cos(np.radians(30))
     return (within & (radius_grid(BOX_PX).reshape(-1, 1) > 0.35 * DIAMETER_PX)).astype(np.float32)
@@ -162,7 +162,10 @@ def _compare(patches: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, ..
 
 
 def _texture(whitened: np.ndarray, xy: np.ndarray) -> np.ndarray:
-    """Detail that differs from view to view is in no template, but still marks a particle."""
+    """The (n,) power of fine detail at each point, in sigmas above the micrograph's usual.
+
+    Detail that differs from view to view is in no template, but still marks a particle.
+    """
     power = blur((whitened - blur(whitened, 0.05 * DIAMETER_PX)) ** 2, 0.2 * DIAMETER_PX)
     usual = subsample(power, 10_000)
     return (power[nearest_pixels(xy)] - np.median(usual)) / (robust_sigma(usual) or np.inf)

@@ -24,18 +24,18 @@ def patch_windows(image: np.ndarray) -> np.ndarray:
 
 
 def nearest_pixels(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 2) as (x, y) -> an index into an image."""
+    """Turn (n, 2) points as (x, y) into an index into an image."""
     x, y = np.rint(xy).astype(int).T
     return y, x
 
 
 def normalise(patches: np.ndarray) -> np.ndarray:
-    """(n, box, box) -> the same, masked, with zero sum and unit length."""
+    """Mask (n, box, box) patches, and give each zero sum and unit length."""
     masked = (patches - (patches * MASK).sum((1, 2), keepdims=True) / MASK.sum()) * MASK
     return masked / np.sqrt((masked**2).sum((1, 2), keepdims=True) + np.float32(1e-20))
 
 
 def away_from_edge(xy: np.ndarray, shape: tuple[int, ...], diameters: float) -> np.ndarray:
-    """(n,) mask of the points more than that many diameters inside an image."""
+    """The (n,) mask of the points more than that many diameters inside an image."""
     margin = diameters * DIAMETER_PX
     return ((xy > margin) & (xy < np.array(shape[::-1]) - 1 - margin)).all(1)

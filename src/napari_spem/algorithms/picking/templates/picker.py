@@ -30,6 +30,8 @@ _FEWEST_SEEDS = 3
 
 @dataclass(frozen=True)
 class TemplateModel:
+    """Templates, and what the particles that match them typically measure."""
+
     bank: Bank
     typical: Typical
 
@@ -47,11 +49,30 @@ class _TestedBank:
 def learn_model(
     images: list[WorkingImage], shape: Shape = "auto", seed: int = 0, progress: Progress = silent
 ) -> TemplateModel | None:
-    """Templates and thresholds for these micrographs, or None if nothing stands out from noise."""
+    """Learn templates and thresholds from a few micrographs, with no reference.
+
+    Blobs and closed borders seed the templates, which maximum likelihood then aligns and averages.
+
+    Parameters
+    ----------
+    images : list of WorkingImage
+        The micrographs, scaled so that a particle spans `patches.DIAMETER_PX`.
+    shape : {"auto", "hollow", "solid"}, optional
+        The kind of seeds to try; "auto" tries both.
+    seed : int, optional
+        Seed of the random draws.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    model : TemplateModel or None
+        None if nothing stands out from the noise.
+    """
     rng = np.random.default_rng(seed)
     whitened = list(parallel_map(whiten, images))
 
-    def trial(
+    def train_and_test(
         seeds_xy: list[np.ndarray], rounds: int, start: float, stop: float
     ) -> _TestedBank | None:
         if _count(seeds_xy) < _FEWEST_SEEDS:
@@ -68,27 +89,59 @@ def learn_model(
     # Among solid particles a few gaps always look closed.
     if _count(hollow) < 0.05 * _count(solid):
         hollow = []
-    first = _better(trial(hollow, 4, 0.1, 0.35), trial(solid, 4, 0.35, 0.6))
+    first = _better(train_and_test(hollow, 4, 0.1, 0.35), train_and_test(solid, 4, 0.35, 0.6))
     if first is None:
         return None
     # Its picks are better seeds: centred, one to a particle, and without junk.
-    return (trial(first.picks_xy, 6, 0.6, 1) or first).model
+    return (train_and_test(first.picks_xy, 6, 0.6, 1) or first).model
 
 
 @repeatable()
 def calibrate_model(
     images: list[WorkingImage], templates: np.ndarray, progress: Progress = silent
 ) -> TemplateModel | None:
-    """Thresholds for given templates (k, box, box), or None if they match nothing."""
+    """Find the thresholds for given templates on a few micrographs.
+
+    Parameters
+    ----------
+    images : list of WorkingImage
+        The micrographs, scaled so that a particle spans `patches.DIAMETER_PX`.
+    templates : (k, box, box) ndarray
+        Templates from `fit_to_box`.
+    progress : callable, optional
+        Called with `(done, total)`. It cancels by raising.
+
+    Returns
+    -------
+    model : TemplateModel or None
+        None if the templates match nothing.
+    """
     bank = Bank(templates, np.full(len(templates), 1 / len(templates)))
-    trial = _try_bank(list(parallel_map(whiten, images)), bank, progress)
-    return trial.model if trial else None
+    tested = _try_bank(list(parallel_map(whiten, images)), bank, progress)
+    return tested.model if tested else None
 
 
 def pick_with_model(
     image: WorkingImage, model: TemplateModel, closed_rim: bool = True
 ) -> Candidates:
-    """Each match, with the ellipse of its template, which is far less noisy than its own."""
+    """Pick a micrograph by matching templates at every angle.
+
+    Each match takes the ellipse of its template, which is far less noisy than its own.
+
+    Parameters
+    ----------
+    image : WorkingImage
+        The micrograph, scaled so that a particle spans `patches.DIAMETER_PX`.
+    model : TemplateModel
+        From `learn_model` or `calibrate_model`.
+    closed_rim : bool, optional
+        Lower the score of a match whose rim is broken, or that runs on as a longer stack does.
+
+    Returns
+    -------
+    candidates : Candidates
+        Every match, in working pixels. Those that score above `THRESHOLD` are likely particles.
+    """
     whitened = whiten(image)
     matches = match_templates(whitened, model.bank)
     score = score_matches(matches, model.bank, model.typical, closed_rim)
@@ -117,7 +170,10 @@ def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _Te
 
 
 def _better(hollow: _TestedBank | None, solid: _TestedBank | None) -> _TestedBank | None:
-    """Blobs also seed frost and filaments, so closed borders win unless they explain far less."""
+    """Choose between two banks: closed borders win unless they explain far less.
+
+    Blobs also seed frost and filaments.
+    """
     if hollow is None or solid is None:
         return hollow or solid
     explained = (hollow.correlations**2).sum() / (solid.correlations**2).sum()

@@ -1,4 +1,4 @@
-"""From matches to one score, on which 1 is the threshold that the data set itself suggests."""
+"""One score for each match, on which 1 is the threshold that the data set itself suggests."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Limit:
         return cls(float(np.median(values)) + 2.5 * sigma, sigma)
 
     def factor(self, values: np.ndarray) -> np.ndarray:
-        """1 up to the edge, and a half two sigmas beyond it."""
+        """A factor on the score: 1 up to the edge, and a half two sigmas beyond it."""
         return 1 / (1 + np.maximum(values - self.edge, 0) / (2 * self.sigma))
 
 
@@ -38,7 +38,7 @@ _OVERRUN = Limit(edge=0.45, sigma=0.05)
 
 @dataclass(frozen=True)
 class Typical:
-    """What the particles of a data set measure."""
+    """The typical measures of a data set's particles."""
 
     z: float
     texture: float
@@ -78,7 +78,10 @@ def find_typical(matches: list[Matches], bank: Bank) -> Typical | None:
 
 
 def score_matches(matches: Matches, bank: Bank, typical: Typical, closed_rim: bool) -> np.ndarray:
-    """(n,): the lesser of a match's margins over noise and over junk, cut for anything unusual."""
+    """Score (n,) matches by the lesser of their margins over noise and over junk.
+
+    Anything unusual about a match cuts its score.
+    """
     texture = np.minimum(matches.texture, typical.texture + 1)
     z = (typical.z * matches.z + typical.texture * texture) / np.hypot(typical.z, typical.texture)
     likeness = matches.correlation / typical.correlation[matches.template]

@@ -11,14 +11,17 @@ _CLOSED_ENOUGH = 0.82
 
 
 def solid_seeds(pixels: np.ndarray) -> np.ndarray:
-    """(n, 2) peaks of the blob picker."""
+    """The (n, 2) peaks of the blob picker."""
     xy, height = local_maxima(blob.blob_response(pixels, DIAMETER_PX), blob.THRESHOLD)
     xy = xy[thin(xy, height, 0.6 * DIAMETER_PX)]
     return xy[away_from_edge(xy, pixels.shape, 0.6)]
 
 
 def hollow_seeds(pixels: np.ndarray) -> np.ndarray:
-    """(n, 2) closed borders. Two differences of Gaussians make as good a wall map here."""
+    """The (n, 2) centres of closed borders, on a wall map of two differences of Gaussians.
+
+    For seeds, that is as good as the factorisation.
+    """
     bands = (
         blur(pixels, fine * DIAMETER_PX) - blur(pixels, coarse * DIAMETER_PX)
         for fine, coarse in ((0.04, 0.16), (0.08, 0.3))

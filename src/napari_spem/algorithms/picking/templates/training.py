@@ -124,7 +124,7 @@ def _shrunk_averages(sums: np.ndarray, counts: np.ndarray, power: np.ndarray) ->
 
 
 def _is_straight(images: np.ndarray) -> np.ndarray:
-    """(k,) mask of the averages of filaments and edges, whose slopes all point one way."""
+    """The (k,) mask of the averages of filaments and edges, whose slopes all point one way."""
     down, right = np.gradient(images, axis=(1, 2))
     slopes = (right + 1j * down) * (MASK == 1)
     return np.abs((slopes**2).sum((1, 2))) > 0.8 * (np.abs(slopes) ** 2).sum((1, 2))

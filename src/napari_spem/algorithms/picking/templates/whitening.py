@@ -14,7 +14,7 @@ _BLUR_DIAMETERS = 0.025
 
 
 def whiten(image: WorkingImage) -> np.ndarray:
-    """float32 (h, w) with a flat background, nearly white noise, and a robust sigma of 1."""
+    """Flatten the background and whiten the noise, into float32 (h, w) of robust sigma 1."""
     flat = np.clip(_unit_sigma(image.flattened()), -6, 6)
     if not flat.any():
         return flat
