@@ -58,16 +58,16 @@ contributions:
       python_name: napari_spem.plugin.widgets.cluster:ClusterWidget
     - id: napari-spem.initial_model
       title: Find a first map
-      python_name: napari_spem.plugin.widgets.maps:InitialModelWidget
+      python_name: napari_spem.plugin.widgets.map_steps:InitialModelWidget
     - id: napari-spem.refine
       title: Refine in 3D
-      python_name: napari_spem.plugin.widgets.maps:RefineWidget
+      python_name: napari_spem.plugin.widgets.map_steps:RefineWidget
     - id: napari-spem.assign
       title: Assign poses
-      python_name: napari_spem.plugin.widgets.maps:AssignWidget
+      python_name: napari_spem.plugin.widgets.map_steps:AssignWidget
     - id: napari-spem.reconstruct
       title: Reconstruct
-      python_name: napari_spem.plugin.widgets.maps:ReconstructWidget
+      python_name: napari_spem.plugin.widgets.map_steps:ReconstructWidget
     - id: napari-spem.compare
       title: Compare maps
       python_name: napari_spem.plugin.widgets.compare:CompareWidget

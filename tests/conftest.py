@@ -18,6 +18,9 @@ from napari_spem.algorithms.simulate import phantoms
 from napari_spem.algorithms.simulate.imaging import apply_ctf
 from napari_spem.cli import main
 from napari_spem.data import ANGLE_LABELS, ORIGIN_LABELS
+from napari_spem.jobs import execute as jobs
+from napari_spem.jobs.job import Job
+from napari_spem.steps.declaration import load_step
 from napari_spem.steps.optics import ctf_columns, image_columns
 from napari_spem.tables import split_optics
 
@@ -133,3 +136,15 @@ def released(tmp_path):
         archive.extractall(tmp_path)
     for name, date in json.loads((tmp_path / "dates.json").read_text()).items():
         os.utime(tmp_path / name, ns=(date, date))
+
+
+@pytest.fixture
+def execute():
+    """Run a step from files to files with a progress callback, as its command would."""
+
+    def execute(key, out, progress, inputs, **options):
+        step = load_step(key)
+        paths = {name: [Path(it)] for name, it in inputs.items()}
+        return jobs.execute(Job(step, step.parameters(**options), paths, Path(out)), progress)
+
+    return execute

@@ -3,8 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from napari_spem.catalogue import STEPS as _STEPS
+
 if TYPE_CHECKING:
-    from napari_spem.api import *  # noqa: F403
+    from napari_spem.api import *
 
 
 def __getattr__(name: str) -> Any:
@@ -18,40 +20,19 @@ def __dir__() -> list[str]:
     return _API_NAMES
 
 
-__all__ = _API_NAMES = [
-    "Classes",
-    "InitialModel",
-    "InputError",
-    "Micrograph",
-    "Particles",
-    "Picks",
-    "Reconstruction",
-    "Stack",
-    "Volume",
-    "align2d",
-    "assign",
-    "classify2d",
-    "cluster",
-    "compare",
-    "convert",
-    "correct_ctf",
-    "denoise",
-    "estimate_ctf",
-    "extract",
-    "info",
-    "initial_model",
-    "pick",
-    "read_image",
-    "read_particles",
-    "read_picks",
-    "reconstruct",
-    "refine",
-    "score",
-    "segment",
-    "simulate_map",
-    "simulate_micrographs",
-    "simulate_particles",
-    "write_image",
-    "write_particles",
-    "write_picks",
+_API_NAMES = [
+    *("Micrograph", "Stack", "Volume", "Picks", "Particles", "InputError"),
+    *("Classes", "InitialModel", "Reconstruction", "SharpenedMap"),
+    *(
+        "read_image",
+        "read_particles",
+        "read_picks",
+        "write_image",
+        "write_particles",
+        "write_picks",
+    ),
+    *("simulate_map", "simulate_micrographs", "simulate_particles"),
+    *("compare", "convert", "info", "score"),
+    *(listed.function for listed in _STEPS.values() if listed.function),
 ]
+__all__ = _API_NAMES

@@ -58,6 +58,8 @@ class Volume:
     pixel_size: float | None
     name: str = "map"
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # Å of the first voxel, as (z, y, x)
+    # Of a half map: out to this many Å, it came from the same reference as the other half.
+    shared_resolution: float | None = None
 
 
 Image = Micrograph | Stack | Volume

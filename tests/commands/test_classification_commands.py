@@ -4,26 +4,22 @@ import numpy as np
 import pytest
 
 import napari_spem as spem
-from napari_spem.jobs.classification import classify_file
-from napari_spem.steps.classify2d import Classify2dParameters
 
 CLASSIFY = "classify2d --classes 3 --diameter 260"
 
 
-def test_a_killed_run_carries_on_from_its_last_iteration_to_the_same_result(run, unposed):
+def test_a_killed_run_carries_on_from_its_last_iteration_to_the_same_result(run, unposed, execute):
     spem.write_particles("in.star", unposed)
-    parameters, shares = Classify2dParameters(classes=3, diameter=260), []
+    given, options, shares = {"particles": "in.star"}, {"classes": 3, "diameter": 260}, []
 
     def kill(done, total):
         if done / total > 0.25:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        classify_file(Path("in.star"), Path("out"), parameters, kill)
-    assert [file.name for file in Path("out").iterdir()] == [".spem-checkpoint.npz"]
-    classify_file(
-        Path("in.star"), Path("out"), parameters, lambda done, total: shares.append(done / total)
-    )
+        execute("classify2d", "out", kill, given, **options)
+    assert sorted(it.name for it in Path("out").iterdir()) == [".spem-checkpoint.npz", ".spem-lock"]
+    execute("classify2d", "out", lambda done, total: shares.append(done / total), given, **options)
     assert min(share for share in shares if share) > 0.25
     assert run(f"{CLASSIFY} --out whole", "in.star")[0] == 0
     for name in "particles.star", "classes.mrcs":
@@ -69,5 +65,8 @@ def test_a_checkpoint_that_a_power_cut_emptied_is_passed_over(run, unposed, cont
     spem.write_image("bare.mrcs", spem.Stack(unposed.images[:30], 8))
     Path("out").mkdir()
     Path("out/.spem-checkpoint.npz").write_bytes(content)
-    assert run("align2d --diameter 260 --out out", "bare.mrcs") == (0, ["spem: out: 1 written"])
+    assert run("align2d --diameter 260 --out out", "bare.mrcs") == (
+        0,
+        ["spem: 30 particles in 1 class", "spem: out: 1 written"],
+    )
     assert len(spem.read_particles("out/particles.star")) == 30

@@ -11,9 +11,7 @@ import pytest
 
 import napari_spem as spem
 from napari_spem.algorithms.assignment import matcher
-from napari_spem.jobs.picking import pick_files
 from napari_spem.runtime.dask_cluster import cluster_at
-from napari_spem.steps.pick import PickParameters
 
 distributed = pytest.importorskip("distributed")
 
@@ -47,7 +45,7 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
-def test_killing_a_worker_changes_no_result(run, solid, cluster):
+def test_killing_a_worker_changes_no_result(run, solid, cluster, execute):
     address, workers, client = cluster
     for number in range(12):
         spem.write_image(f"grid/{number}.mrc", solid[number % 2].micrograph)
@@ -58,7 +56,7 @@ def test_killing_a_worker_changes_no_result(run, solid, cluster):
             workers[0].wait()
 
     with cluster_at(address):
-        report = pick_files([Path("grid")], Path("far"), PickParameters(diameter=230), kill)
+        report = execute("pick", "far", kill, {"micrographs": "grid"}, diameter=230)
     assert (report.written, report.failures, len(client.nthreads())) == (12, [], 1)
     run("pick --diameter 230 --out near", "grid")
     for number in range(12):

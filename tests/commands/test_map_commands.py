@@ -11,8 +11,6 @@ import napari_spem as spem
 from napari_spem.algorithms.fourier import soft_disc
 from napari_spem.algorithms.maps.shells import Shells
 from napari_spem.io.star import read_star
-from napari_spem.jobs import maps
-from napari_spem.steps.refine import RefineParameters
 
 REFINE = "refine --reference start.mrc --diameter 260"
 
@@ -38,19 +36,18 @@ def test_relion_reconstructs_our_map_from_our_particles(run, specimen, symmetry)
         assert np.corrcoef(*(it.ravel() for it in pair))[0, 1] > (0.96 if subset else 0.985)
 
 
-def test_a_killed_refinement_carries_on_to_the_same_poses(run, specimen):
+def test_a_killed_refinement_carries_on_to_the_same_poses(run, specimen, execute):
     write(specimen(count=120))
-    parameters, seen = RefineParameters(diameter=260), []
+    given, seen = {"particles": "in.star", "reference": "start.mrc"}, []
 
     def kill(done, total):
         if Path("out/.spem-checkpoint.npz").exists():
             raise KeyboardInterrupt
 
-    arguments = Path("in.star"), Path("start.mrc"), None, Path("out"), parameters
     with pytest.raises(KeyboardInterrupt):
-        maps.refine_file(*arguments, kill)
+        execute("refine", "out", kill, given, diameter=260)
     assert not list(Path("out").glob("[!.]*"))
-    maps.refine_file(*arguments, lambda done, total: seen.append(done))
+    execute("refine", "out", lambda done, total: seen.append(done), given, diameter=260)
     assert min(seen) > 0.1
     run(f"{REFINE} --out whole", "in.star")
     assert mrcfile.read("out/map.mrc") == pytest.approx(mrcfile.read("whole/map.mrc"), abs=2e-3)

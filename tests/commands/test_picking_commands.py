@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 import napari_spem as spem
-from napari_spem.jobs import picking
-from napari_spem.steps.pick import PickParameters
 
 PICK = "pick --diameter 230 --method blob --out out"
 
@@ -70,13 +68,13 @@ def test_edited_picks_are_never_replaced(run, grid):
     assert spem.read_picks("out/a/001.star").xy.tolist() == [[1, 2]]
 
 
-def test_an_interrupted_run_carries_on_to_the_same_result(run, grid):
+def test_an_interrupted_run_carries_on_to_the_same_result(run, grid, execute):
     def interrupt(done, total):
         if list(Path("out").rglob("*.star")):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        picking.pick_files([Path("grid")], Path("out"), PickParameters(diameter=230), interrupt)
+        execute("pick", "out", interrupt, {"micrographs": "grid"}, diameter=230)
     with Path("out/.spem-journal.jsonl").open("a") as journal:
         journal.write('\n{"file": "b/0')
     assert run("pick --diameter 230 --out out", "grid")[1] == [

@@ -46,4 +46,7 @@ def test_its_edits_and_verdicts_are_in_what_is_made_next(run, released):
 def test_its_report_is_whole(run, released):
     assert run("report run")[0] == 0
     page = Path("run/report.html").read_text()
-    assert (page.count("<img"), re.findall('fault">(.*?)<', page)) == (25, [])
+    assert (page.count("<img"), re.findall('fault">(.*?)<', page)) == (
+        26,
+        [],
+    )  # those of 0.3.0, and particles

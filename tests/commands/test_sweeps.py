@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import napari_spem as spem
+from napari_spem.catalogue import STEPS, command_of
 from napari_spem.steps import pick
-from napari_spem.sweeps.sweep import TRIALS, Sweep, changes
-from napari_spem.sweeps.trial import Inputs, Subject
+from napari_spem.sweeps.inputs import Inputs, Subject
+from napari_spem.sweeps.sweep import Sweep, changes
 
 OPTICS = {"voltage": 120, "cs": 2, "amplitude_contrast": 0.1}
 
@@ -63,11 +64,12 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("step", TRIALS)
+@pytest.mark.parametrize("step", [command_of(key) for key, it in STEPS.items() if it.function])
 def test_every_step_sweeps_and_its_measures_follow_the_setting(step, klh, specimen):
     made, (base, axes) = specimen(count=40, contrast=1), CASES[step]
     subjects = [Subject(klh[0].micrograph.with_metadata(klh[0].metadata), picks=klh[0].truth)]
-    sweep = swept(step, Inputs(subjects, made.posed, made.map, made.map), base, **axes)
+    values = {"particles": made.posed, "reference": made.map}
+    sweep = swept(step, Inputs(subjects, values, made.map), base, **axes)
     first, second = sweep.outcomes.values()
     assert (first.error, second.error) == ("", "") and first.measures != second.measures
     assert 0 <= first.pictures[0].grey.min() < first.pictures[0].grey.max() <= 1

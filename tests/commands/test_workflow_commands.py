@@ -16,9 +16,9 @@ import napari_spem as spem
 from napari_spem.algorithms.conventions import euler_to_matrices
 from napari_spem.algorithms.fourier import zoom_about_centre
 from napari_spem.data import ANGLE_LABELS
-from napari_spem.io.toml import read_toml, write_toml
-from napari_spem.jobs.edits import save_edits
+from napari_spem.io.toml import read_toml
 from napari_spem.workflow import watching
+from napari_spem.workflow.edits import save_edits
 from napari_spem.workflow.folder import RunFolder
 from napari_spem.workflow.recipe import read_recipe, write_recipe
 
@@ -74,9 +74,10 @@ def test_one_recipe_goes_from_micrographs_to_the_phantom(run):
     )
     assert run("report", "run")[0] == 0
     page = Path("run/report.html").read_text()
-    assert re.findall("<h2>(.*?)<", page)[1:6] == [
+    assert re.findall("<h2>(.*?)<", page)[1:7] == [
         "CTF fits",
         "Picks",
+        "Particles",
         "Class averages",
         "First map",
         "Refined map",
@@ -91,8 +92,8 @@ def test_verdicts_thresholds_and_hand_edits_decide_what_is_extracted(run, grid):
     gone = picks.table[(np.abs(picks.xy - 384) < 300).all(1)].iloc[:1].assign(deleted=1, by_hand=0)
     added = pd.DataFrame({"x": [50.0], "y": [60.0], "by_hand": 1, "deleted": 0})
     save_edits(Path("run/picks"), "a", spem.Picks.from_columns(pd.concat([gone, added]), 5), picks)
-    folder.review.verdicts = {it.name: it.name == "a" for it in folder.sources()}
-    folder.save_review()
+    verdicts = {it.name: it.name == "a" for it in folder.sources()}
+    folder.change_review(lambda review: review.verdicts.update(verdicts))
 
     changed = EXTRACTING.replace("230", "240") + "[select]\nmin_picks = 10000\n"
     Path("run/recipe.toml").write_text(changed)
@@ -116,7 +117,7 @@ def test_a_bad_file_stops_nothing_and_names_stay_text_in_the_report(run, grid):
     tags, parser = [], HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.append(tag)
     parser.feed(Path("run/report.html").read_text())
-    assert "script" not in tags and tags.count("img") == 4
+    assert "script" not in tags and tags.count("img") == 5
 
 
 def test_a_full_disk_leaves_no_part_of_a_file_and_the_run_carries_on(run, grid, monkeypatch):
@@ -155,32 +156,6 @@ def test_a_recipe_of_ones_own_is_not_replaced_by_another(run, grid):
     assert Path("recipe.toml").read_text() == EXTRACTING
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "current"),
-    [
-        ("", "", ["ctf", "pick", "extract", "classify2d", "refine"]),
-        ("a.mrc", "b.mrc", ["ctf", "pick", "extract", "classify2d"]),
-        ("[classify2d]\nclasses = 4\ndiameter = 260\n", "", ["ctf", "pick", "extract"]),
-        ("[select]\nmin_picks = 5\n", "", ["ctf", "pick"]),
-        ("[ctf]\n", "", ["pick"]),
-        ("230", "240", ["ctf"]),
-    ],
-)
-def test_a_changed_recipe_outdates_the_steps_that_it_touches(tmp_path, old, new, current):
-    text = (
-        f"{EXTRACTING}[ctf]\n[select]\nmin_picks = 5\n[classify2d]\nclasses = 4\ndiameter = 260\n"
-        "[refine]\ndiameter = 260\nreference = 'a.mrc'\n"
-    )
-    folder = RunFolder(tmp_path / "run", [tmp_path / "grid"])
-    (tmp_path / "r.toml").write_text(text)
-    folder.set_recipe(read_recipe(tmp_path / "r.toml"))
-    for step in folder.steps_up_to():
-        write_toml(folder / step / "parameters.toml", {})
-    (tmp_path / "r.toml").write_text(text.replace(old, new))
-    folder.set_recipe(read_recipe(tmp_path / "r.toml"))
-    assert [step for step in folder.steps_up_to() if folder.is_current(step)] == current
-
-
 def test_watching_waits_for_a_file_that_is_still_being_written(run, grid, monkeypatch):
     monkeypatch.setattr(watching, "POLL_SECONDS", 0.1)
     content = Path("grid/a.mrc").read_bytes()
@@ -210,9 +185,11 @@ def test_watching_waits_for_a_file_that_is_still_being_written(run, grid, monkey
         (PICKING.replace("[pick]", "[picks]"), "there is no step picks; did you mean pick"),
         (PICKING.replace("230", "230,5"), "not valid TOML.*line 3"),
         (PICKING.replace("230", "-3"), "diameter should be greater than 0"),
-        (PICKING.replace("= 1", "= 2"), "needs a newer napari-spem"),
+        (PICKING.replace("= 1", "= 3"), "needs a newer napari-spem"),
         (PICKING + "[refine]\ndiameter = 9\nrefrence = 'a'", "did you mean reference"),
-        (EXTRACTING + "[refine]\ndiameter = 9\n", r"needs \[initial_model\] or a reference"),
+        (PICKING + "[extract]\npicks = 'refine'\n[refine]\n", r"an earlier step, which \[refine\]"),
+        (PICKING + "[picks]\nstep = 'segment'\n", "the folder picks is taken"),
+        (PICKING + "['../up']\nstep = 'segment'\n", "only letters, digits"),
     ],
 )
 def test_a_wrong_recipe_names_its_fault(tmp_path, text, message):
@@ -225,7 +202,7 @@ def test_a_recipe_round_trips_and_is_the_same_however_it_was_saved(tmp_path):
     text = EXTRACTING + "[refine]\ndiameter = 9\nreference = 'maps/a.mrc'\n"
     (path := tmp_path / "r.toml").write_text(text)
     clean = read_recipe(path)
-    assert clean.reference == tmp_path / "maps/a.mrc"
+    assert clean.get("refine").bindings == {"reference": (tmp_path / "maps/a.mrc",)}
     odd = (
         text.replace("[pick]", "\n\n[Pick]")
         .replace("amplitude_c", "Amplitude-C")

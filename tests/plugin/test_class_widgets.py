@@ -56,7 +56,7 @@ def test_the_choice_of_classes_shows_on_the_micrograph_and_is_saved(
         QFileDialog, "getSaveFileName", lambda *_: (str(star.with_name("kept.star")), "")
     )
     widget.save.click()
-    assert Classify2dWidget(viewer).path == star.with_name("kept.star")
+    assert Classify2dWidget(viewer).file.value == star.with_name("kept.star")
     assert np.array_equal(
         spem.read_particles(star.with_name("kept.star")).images,
         spem.read_particles(star).images[kept],

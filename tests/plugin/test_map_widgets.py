@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 import napari_spem as spem
 from napari_spem.plugin.widgets.compare import CompareWidget
-from napari_spem.plugin.widgets.maps import AssignWidget, ReconstructWidget, RefineWidget
+from napari_spem.plugin.widgets.map_steps import AssignWidget, ReconstructWidget, RefineWidget
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def open_dock(qtbot, run, solid):
                 dock.browser.measuring,
                 dock.browser.view.picks,
             ]
-            tasks += [page.task for page in dock.pages.values() if hasattr(page, "task")]
+            tasks += [page.widget.task for page in dock.pages.values()]
             qtbot.waitUntil(lambda: not any(it.busy for it in tasks), timeout=90_000)
 
         dock.settle = settle
@@ -184,10 +184,10 @@ def test_a_report_does_not_cancel_a_run_and_each_edit_outdates_the_particles(
     next(it for it in dock.findChildren(QPushButton) if it.text() == "Report").click()
     qtbot.waitUntil(lambda: bool(opened), timeout=60_000)
     dock.settle()
-    assert dock.run.is_current("pick") and dock.browser.measures.picks.min() > 0
+    assert "pick" in dock.browser.plan.current_entries() and dock.browser.measures.picks.min() > 0
 
     for _ in range(2):
         run_on_all(dock, qtbot, "extract", **OPTICS)
-        assert dock.run.is_current("extract")
+        assert dock.browser.plan.current_entries() == ["pick", "extract"]
         dock.browser.view.picks.points.remove([0])
-        assert not dock.run.is_current("extract")
+        assert dock.browser.plan.current_entries() == ["pick"]

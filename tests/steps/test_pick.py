@@ -113,7 +113,6 @@ def test_the_smallest_image_allowed_gives_picks_inside_it(klh, options):
         ),
         ({"diameter": 10, "pixel_size": 2}, "does not fit"),
         ({"diameter": float("nan")}, "diameter should be a finite number"),
-        ({"diameter": 100, "metod": "blob"}, "did you mean method"),
     ],
 )
 def test_bad_parameters_get_their_cause(options, cause):

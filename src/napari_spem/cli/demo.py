@@ -5,9 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from napari_spem.cli.picking import pick, score
+from napari_spem.cli.measuring import score
 from napari_spem.cli.simulate import simulate
-from napari_spem.steps.pick import PickParameters
+from napari_spem.cli.steps import command_for
+from napari_spem.steps.pick import STEP, PickParameters
 from napari_spem.steps.score import ScoreParameters
 from napari_spem.steps.simulate import KLH_DIAMETER
 
@@ -26,7 +27,7 @@ def demo(
 
         show_demo(screenshot)
         return 0
-    picking = PickParameters(diameter=KLH_DIAMETER)
+    pick, picking = command_for(STEP), PickParameters(diameter=KLH_DIAMETER)
     return (
         simulate(out=out)
         or pick([out / "micrographs"], out=out / "picks", parameters=picking)

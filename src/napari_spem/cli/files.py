@@ -10,7 +10,7 @@ from napari_spem.cli.running import FLATTENED, Json, print_report
 from napari_spem.errors import InputError
 from napari_spem.jobs import conversion
 from napari_spem.jobs.conversion import ConvertParameters
-from napari_spem.jobs.runner import Report
+from napari_spem.jobs.job import Report
 
 
 def info(

@@ -10,21 +10,12 @@ from cyclopts import Parameter, validators
 from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
-from napari_spem.jobs.runner import Report
+from napari_spem.jobs.job import Report
 from napari_spem.runtime.dask_cluster import cluster_at
 from napari_spem.runtime.parallel import limit_threads
 from napari_spem.runtime.progress import Progress
 
 FLATTENED = Parameter(name="*")
-Micrographs = Annotated[
-    list[Path], Parameter(help="Files, folders (searched recursively) or a micrographs STAR file.")
-]
-PicksPath = Annotated[
-    Path, Parameter(help="A folder with a picks file for each micrograph, or one file.")
-]
-ParticlesPath = Annotated[
-    Path, Parameter(help="A particles STAR or cryoSPARC file, or a bare stack.")
-]
 Json = Annotated[bool, Parameter(help="Print JSON instead of a table.", negative=())]
 Out = Annotated[Path, Parameter(help="The folder for the results.")]
 Scheduler = Annotated[
@@ -62,7 +53,7 @@ def run_step(
 ) -> Report:
     with working(title, threads) as progress:
         report = work(progress)
-    if report.written or report.skipped:
+    if report.has_results:
         report.remarks.append(f"{out}: {report.counts}")
     return report
 

@@ -105,6 +105,12 @@ def path_for_relion(path: Path) -> str:
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
+def relative_path(path: Path, folder: Path) -> str:
+    """The way from `folder` to `path`, with forward slashes; absolute if it is on another drive."""
+    path, folder = absolute(path), absolute(folder)
+    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
+
+
 def exists(path: Path) -> bool:
     """Unlike `Path.exists`, false too for a name that no file could have."""
     return os.path.exists(path)  # noqa: PTH110
@@ -121,9 +127,13 @@ def spare_inputs(target: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"{target}: is the input too; choose another output folder")
 
 
-def locate(name: str, named_in: Path) -> Path:
-    """A file that a table names: from the working folder, else from the table's folder or above."""
+def places_of(name: str, named_in: Path) -> Iterator[Path]:
+    """The files that a table's name leads to: from the working folder, then the table's and up."""
     names = dict.fromkeys([name, name.replace("\\", "/")])
-    folders = [Path(), *named_in.absolute().parents]
-    places = (folder / each for each in names for folder in folders)
-    return next((place for place in places if exists(place)), Path(name))
+    folders = [Path(), *absolute(named_in).parents]
+    return filter(exists, (folder / each for each in names for folder in folders))
+
+
+def locate(name: str, named_in: Path) -> Path:
+    """The first of `places_of`, or else the name itself."""
+    return next(places_of(name, named_in), Path(name))

@@ -15,13 +15,47 @@ from napari_spem.lazy_arrays import StackOfOne
 
 
 def read_image(path: str | PathLike[str]) -> Image:
-    """A micrograph, a stack or a map. The pixels are read when they are used."""
+    """Open a micrograph, a stack or a map. Its pixels are read when they are used.
+
+    Parameters
+    ----------
+    path : PathLike
+        An MRC, TIFF, PNG, JPEG, SPIDER or DM file.
+
+    Returns
+    -------
+    Micrograph | Stack | Volume
+        With `pixels` as (y, x), (n, y, x) or (z, y, x), and `pixel_size` in Å or None.
+
+    Examples
+    --------
+    >>> import napari_spem as spem
+    >>> spem.write_image("barrel.mrc", spem.simulate_map())
+    >>> spem.read_image("barrel.mrc").pixels[32].shape
+    (64, 64)
+    """
     path = Path(path)
     return read_picture(path) if path.suffix.lower() in PICTURE_SUFFIXES else read_raw(path)
 
 
 def write_image(path: str | PathLike[str], image: Image) -> None:
-    """Write float32 MRC."""
+    """Write an image as float32 MRC, whole or not at all.
+
+    Parameters
+    ----------
+    path : PathLike
+        Name a stack `.mrcs`.
+    image : Micrograph | Stack | Volume
+        Its pixel size, in Å, goes in the header.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_spem as spem
+    >>> spem.write_image("flat.mrc", spem.Micrograph(np.zeros((20, 30)), 1.5))
+    >>> spem.read_image("flat.mrc").pixel_size
+    1.5
+    """
     write_mrc(Path(path), image)
 
 

@@ -20,6 +20,7 @@ class Layout:
     skipped_rows: int = 0  # at the start of each section
     origin: tuple[float, float, float] = (0, 0, 0)  # Å as (z, y, x)
     correction: str | None = None  # of the CTF
+    shared_resolution: float | None = None  # as `Volume` has it
 
     @property
     def shape(self) -> tuple[int, ...]:

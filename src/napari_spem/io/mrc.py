@@ -6,29 +6,46 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
+import xxhash
 from mrcfile.dtypes import HEADER_DTYPE
 
-from napari_spem.data import CORRECTION_LABEL, Image, Pixels, Volume
+from napari_spem.data import CORRECTION_LABEL, Image, Pixels, Stack, Volume
 from napari_spem.io.files import replacing
-from napari_spem.io.mrc_header import CORRECTION_NOTE, HEADER_BYTES
+from napari_spem.io.mrc_header import CORRECTION_NOTE, HEADER_BYTES, SHARED_NOTE
 
 MRC_SUFFIXES = (".mrc", ".mrcs", ".map")
 _BLOCK_VALUES = 2**19
+_CONTENT_NOTE = "napari-spem pixel hash: "
 
 
 def write_mrc(path: Path, image: Image) -> None:
     """Write float32, whole or not at all. A stack is read and written a block at a time."""
     header = _header_for(image)
-    statistics = _Statistics()
+    statistics, content = _Statistics(), xxhash.xxh3_64()
     with replacing(path) as scratch, scratch.open("wb") as file, np.errstate(invalid="ignore"):
         file.seek(HEADER_BYTES)
         for block in _blocks(image.pixels):
             values = np.ascontiguousarray(block, "<f4").ravel()
             file.write(values.data)
             statistics.add(values)
+            if isinstance(image, Stack):
+                content.update(values.data)
+        if isinstance(image, Stack):  # so that its `fingerprint` covers every pixel
+            _add_label(header, _CONTENT_NOTE + content.hexdigest())
         header["dmin"], header["dmax"], header["dmean"], header["rms"] = statistics.for_header()
         file.seek(0)
         file.write(header.tobytes())
+
+
+def agrees_with_header(path: Path, pixels: Pixels) -> bool:
+    """Whether the statistics that `write_mrc` put in a file's header are still its pixels'."""
+    statistics = _Statistics()
+    with np.errstate(invalid="ignore"):
+        for block in _blocks(pixels):
+            statistics.add(np.ascontiguousarray(block, "<f4").ravel())
+    (header,) = np.fromfile(path, HEADER_DTYPE.newbyteorder("<"), 1)
+    stated = [header[name] for name in ("dmin", "dmax", "dmean", "rms")]
+    return np.allclose(statistics.for_header(), stated, 1e-6, 1e-6 * abs(header["rms"]))
 
 
 @dataclass
@@ -81,7 +98,13 @@ def _header_for(image: Image) -> np.ndarray:
     if isinstance(image, Volume):
         header["ispg"] = 1
         header["origin"] = image.origin[::-1]
+        if image.shared_resolution is not None:
+            _add_label(header, f"{SHARED_NOTE}{image.shared_resolution:.6g}")
     elif correction := image.metadata.get(CORRECTION_LABEL):
-        header["nlabl"] = 1
-        header["label"][0] = (CORRECTION_NOTE + correction).ljust(80)
+        _add_label(header, CORRECTION_NOTE + correction)
     return header
+
+
+def _add_label(header: np.ndarray, text: str) -> None:
+    header["label"][header["nlabl"]] = text.ljust(80)
+    header["nlabl"] += 1

@@ -12,6 +12,7 @@ from napari_spem.io.layout import Layout, plausible_pixel_size
 HEADER_BYTES = 1024
 FOUR_BIT_MODE = 101
 CORRECTION_NOTE = "napari-spem CTF correction: "  # how a header label starts
+SHARED_NOTE = "napari-spem halves shared a reference to (A): "
 _DTYPES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2", FOUR_BIT_MODE: "u1"}
 _OTHER_MODES = {3: "a Fourier transform", 4: "a Fourier transform", 16: "a colour image"}
 _IMOD_STAMP, _IMOD_OFFSET = 1146047817, 152
@@ -34,6 +35,7 @@ def parse_header(raw: bytes) -> Layout:
     axes = order.index(3), order.index(2), order.index(1)
     pixel_size = plausible_pixel_size(float(fields["cella"]["x"]) / (int(fields["mx"]) or np.inf))
     noted = re.search(CORRECTION_NOTE.encode() + rb"([a-z-]+)", raw)
+    shared = re.search(re.escape(SHARED_NOTE).encode() + rb"(\d+\.?\d*)", raw)
     return Layout(
         stored_shape=_sizes(fields),
         axes=axes,
@@ -44,6 +46,7 @@ def parse_header(raw: bytes) -> Layout:
         origin=_origin(fields, axes, pixel_size),
         is_map=_looks_like_map(fields, axes, pixel_size),
         correction=noted[1].decode() if noted else None,
+        shared_resolution=float(shared[1]) if shared else None,
     )
 
 

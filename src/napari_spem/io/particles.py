@@ -1,6 +1,7 @@
 """Particles as RELION keeps them: a STAR file that points into stacks."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,25 +15,35 @@ from napari_spem.errors import InputError
 from napari_spem.io.files import (
     IMAGE_SUFFIXES,
     exists,
-    locate,
+    naming_errors,
     path_for_relion,
     same_file,
     split_suffix,
 )
 from napari_spem.io.images import read_stack
 from napari_spem.io.mrc import write_mrc
-from napari_spem.io.star import find_block, write_star
+from napari_spem.io.stack_files import StackFile, binding_lines, find_stacks, read_bindings
+from napari_spem.io.star import find_block, read_star, write_star
 from napari_spem.io.tables import Blocks, read_table
 from napari_spem.lazy_arrays import DerivedImages, LazyArray
 from napari_spem.tables import numbers, split_optics
 
 _IMAGE_NAME = re.compile(r"^(?:(\d{1,9})@)?(.*)$", re.MULTILINE)
+_HEAD_BYTES = 2**18
+_PLACE_LABELS = ["rlnCoordinateX", "rlnCoordinateY"]
 
 
 class StackedImages(LazyArray):
     """(n, box, box) images that lie in several stacks, read only when they are indexed."""
 
-    def __init__(self, stacks: list[Stack], stack_of: np.ndarray, index_in: np.ndarray) -> None:
+    def __init__(
+        self,
+        stacks: list[Stack],
+        files: list[StackFile],
+        stack_of: np.ndarray,
+        index_in: np.ndarray,
+    ) -> None:
+        self.files = files
         self.stacks, self._stack_of, self._index_in = stacks, stack_of, index_in
         super().__init__((len(stack_of), *stacks[0].pixels.shape[1:]))
 
@@ -40,6 +51,8 @@ class StackedImages(LazyArray):
         """One image, or several by a slice, indices or a mask."""
         stack_of, index_in = np.atleast_1d(self._stack_of[key], self._index_in[key])
         used = np.unique(stack_of)
+        for stack in used:
+            self.files[stack].check_unchanged()
         if len(used) == 1:
             images = np.asarray(self.stacks[used[0]].pixels[index_in], np.float32)
         else:
@@ -49,13 +62,31 @@ class StackedImages(LazyArray):
         return images[0] if np.isscalar(key) else images
 
     def names(self) -> list[str]:
-        paths = [path_for_relion(Path(stack.name)) for stack in self.stacks]
+        paths = [path_for_relion(file.path) for file in self.files]
         rows = zip(self._index_in.tolist(), self._stack_of.tolist(), strict=True)
         return [f"{index + 1:06d}@{paths[stack]}" for index, stack in rows]
 
 
 def read_particles(path: str | PathLike[str]) -> Particles:
-    """A table or a bare stack. Headers are checked now, and images read on demand."""
+    """Open particles. The stacks' headers are checked now, and images are read on demand.
+
+    Parameters
+    ----------
+    path : PathLike
+        A STAR or cryoSPARC table, or a bare stack.
+
+    Returns
+    -------
+    Particles
+        `images` as (n, box, box), and RELION's `table` and `optics`, whose values stay text.
+
+    Examples
+    --------
+    >>> import napari_spem as spem
+    >>> spem.write_particles("made.star", spem.simulate_particles(count=10, box=32))
+    >>> spem.read_particles("made.star").images[:3].shape
+    (3, 32, 32)
+    """
     path = Path(path)
     if split_suffix(path)[1] not in IMAGE_SUFFIXES:
         return particles_in(read_table(path), path)
@@ -69,6 +100,8 @@ def particles_in(blocks: Blocks, path: Path) -> Particles:
     if table.empty:
         raise InputError(f"{path}: lists no particles")
     images = _open_images(table.rlnImageName, path)
+    if not read_bindings(path):
+        _check_against_extraction(table, images, path)
     optics = blocks.get("optics")
     if optics is None or "rlnOpticsGroup" not in table:
         table, optics = split_optics(table.assign(**_older_optics(table, images, path)))
@@ -81,18 +114,66 @@ def particles_in(blocks: Blocks, path: Path) -> Particles:
 
 
 def write_particles(path: str | PathLike[str], particles: Particles) -> None:
-    """Write the STAR file `path`, and the images as one stack of the same name beside it."""
+    """Write particles as a STAR file, and one stack of the same name beside it.
+
+    Parameters
+    ----------
+    path : PathLike
+        The table. It names the stack from the working folder, as RELION expects.
+    particles : Particles
+        Every column is kept.
+
+    Examples
+    --------
+    >>> import napari_spem as spem
+    >>> spem.write_particles("made.star", spem.simulate_particles(count=10, box=32))
+    >>> spem.read_particles("made.star").table.rlnImageName[0]
+    '000001@made.mrcs'
+    """
     stack = Path(path).with_suffix(".mrcs")
     if Path(path).suffix.lower() == stack.suffix:
         raise InputError(f"{path}: that is the name of the stack; name the table .star")
     if any(same_file(stack, source) for source in stack_paths(particles)):
         raise InputError(f"{stack}: these particles are read from it; choose another name")
     write_mrc(stack, as_stack(particles))
-    write_particle_table(Path(path), named_in(particles, stack))
+    write_particle_table(Path(path), named_in(particles, stack), [StackFile.of(stack)])
 
 
-def write_particle_table(path: Path, particles: Particles) -> None:
-    write_star(path, {"optics": particles.optics, "particles": particles.table})
+def write_particle_table(path: Path, particles: Particles, stacks: Sequence[StackFile]) -> None:
+    """Write the tables as they are, bound to the stacks that their rows name."""
+    blocks = {"optics": particles.optics, "particles": particles.table}
+    write_star(path, blocks, binding_lines(path, stacks))
+
+
+def write_rows_of_stacks(path: Path, particles: Particles, kept: Any = slice(None)) -> None:
+    """Write the `kept` rows of particles that were read from stacks, which are not copied."""
+    assert isinstance(particles.images, StackedImages)
+    table = particles.table.assign(rlnImageName=particles.images.names())[kept]
+    write_particle_table(path, replace(particles, table=table), particles.images.files)
+
+
+def repoint_table(path: Path, target: Path | None = None) -> None:
+    """Make a table name its stacks from the working folder, as RELION expects.
+
+    It is written only if that changes it, or else to `target`. Its `digest` stays the same.
+    """
+    bound = list(read_bindings(path))
+    if bound and not target and bound == [_name(it) for it in find_stacks(bound, path)]:
+        return
+    blocks = read_star(path)
+    table = find_block(blocks, "rlnImageName", path)
+    images = _open_images(table.rlnImageName, path)
+    names = images.names()
+    if target or names != table.rlnImageName.tolist():
+        table["rlnImageName"] = names
+        write_star(target or path, blocks, binding_lines(target or path, images.files))
+
+
+def holds_particles(path: Path) -> bool:
+    """Whether a table lists particles, by its labels alone."""
+    with naming_errors(path), path.open("rb") as file:
+        head = file.read(_HEAD_BYTES).lower()
+    return b"rlnimagename" in head or b"'blob/path'" in head
 
 
 def stack_paths(particles: Particles) -> list[Path]:
@@ -100,16 +181,7 @@ def stack_paths(particles: Particles) -> list[Path]:
     images = particles.images
     while isinstance(images, DerivedImages):
         images = images.source
-    if not isinstance(images, StackedImages):
-        return []
-    return [Path(stack.name) for stack in images.stacks]
-
-
-def with_paths_from_here(particles: Particles) -> Particles:
-    """The same rows, naming their stacks from the working folder, as RELION expects."""
-    if not isinstance(particles.images, StackedImages):
-        return particles
-    return replace(particles, table=particles.table.assign(rlnImageName=particles.images.names()))
+    return [file.path for file in images.files] if isinstance(images, StackedImages) else []
 
 
 def as_stack(particles: Particles) -> Stack:
@@ -131,13 +203,10 @@ def image_names(stack: Path, count: int) -> list[str]:
 
 def _open_images(names: pd.Series, star: Path) -> StackedImages:
     parts = _IMAGE_NAME.findall("\n".join(names.str.replace("\n", " ")))
-    stack_of, files = pd.factorize(np.array([file for _, file in parts], object))
+    stack_of, stack_names = pd.factorize(np.array([file for _, file in parts], object))
     index_in = np.array([int(number or 1) for number, _ in parts]) - 1
-    paths = [locate(file, star) for file in files]
-    if missing := [path for path in paths if not exists(path)]:
-        others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
-        raise InputError(f"{star}: cannot find the stack {missing[0]}{others}")
-    stacks = [read_stack(path) for path in paths]
+    files = find_stacks(stack_names.tolist(), star)
+    stacks = [read_stack(_name(file)) for file in files]
     boxes = sorted({stack.pixels.shape[1:] for stack in stacks})
     if len(boxes) > 1 or boxes[0][0] != boxes[0][1]:
         listed = " and ".join(f"{width} × {height}" for height, width in boxes)
@@ -149,7 +218,11 @@ def _open_images(names: pd.Series, star: Path) -> StackedImages:
         raise InputError(
             f"{star}: {names.iloc[row]} is not among that stack's {lengths[row]:,} images"
         )
-    return StackedImages(stacks, stack_of, index_in)
+    return StackedImages(stacks, files, stack_of, index_in)
+
+
+def _name(file: StackFile) -> str:
+    return path_for_relion(file.path)
 
 
 def _older_optics(table: pd.DataFrame, images: StackedImages, path: Path) -> dict[str, Any]:
@@ -163,3 +236,29 @@ def _older_optics(table: pd.DataFrame, images: StackedImages, path: Path) -> dic
         "rlnImageSize": images.shape[1],
         "rlnImageDimensionality": 2,
     }
+
+
+def _check_against_extraction(table: pd.DataFrame, images: StackedImages, path: Path) -> None:
+    """Refuse an unbound table whose stacks `extract` has since filled with other particles.
+
+    Version 0.3.0 bound no table, and other programs drop the bindings. But extraction lists where
+    it cut each image, and that list is replaced along with the stacks.
+    """
+    folders = (it.parent for it in images.files[0].path.parents if it.name == "particles")
+    lists = (it / "particles.star" for it in folders if exists(it / ".spem-journal.jsonl"))
+    extraction = next(filter(exists, lists), path)
+    if same_file(extraction, path) or not set(_PLACE_LABELS) <= set(table):
+        return
+    try:
+        rows = find_block(read_star(extraction), "rlnImageName", extraction)
+        own_names = _open_images(rows.rlnImageName, extraction).names()
+        cut_at = np.column_stack([numbers(rows, label, extraction) for label in _PLACE_LABELS])
+    except InputError:  # then it says nothing of these stacks
+        return
+    places = pd.DataFrame(cut_at, own_names).groupby(level=0).first().reindex(images.names())
+    listed = np.column_stack([numbers(table, label, path) for label in _PLACE_LABELS])
+    if len(moved := np.flatnonzero((np.abs(places.to_numpy() - listed) > 1).any(1))):
+        raise InputError(
+            f"{path}: {table.rlnImageName.iloc[moved[0]]} is another particle in {extraction}, so "
+            "that stack was extracted again since; make this table again"
+        )

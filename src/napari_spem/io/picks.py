@@ -12,6 +12,7 @@ from napari_spem.data import ELLIPSE_COLUMNS, NO_SCORE, PICK_LABELS, Picks
 from napari_spem.errors import InputError
 from napari_spem.io.files import locate
 from napari_spem.io.labels import NAME, PIXEL_SIZE_LABEL, X, Y
+from napari_spem.io.locating import locate_one
 from napari_spem.io.pairing import Mention, Namesakes, likest, name_without_suffix
 from napari_spem.io.star import find_block
 from napari_spem.io.tables import main_block, read_table, write_table
@@ -36,10 +37,15 @@ class PickSet:
 
     def of(self, name: str) -> Picks:
         rows = self._rows.iloc[self._groups[name]]
-        if _FILES in rows and len(rows):
-            file = locate(rows[_FILES].iloc[0], self.path)
+        if file := self.listed_file(name):
             return _to_picks(find_block(read_table(file), X, file), file)
         return _to_picks(rows, self.path)
+
+    def listed_file(self, name: str) -> Path | None:
+        """The file that has a micrograph's picks, if this one is only a list of such files."""
+        if _FILES not in self._rows or self._rows.empty:
+            return None
+        return locate_one(self._rows[_FILES].iloc[self._groups[name]].iloc[0], self.path)
 
     def pair_with(self, micrographs: Sequence[Path]) -> dict[Path, str]:
         """Each name goes to the one micrograph whose path ends most like it, never to a twin."""
@@ -72,7 +78,28 @@ class PickSet:
 
 
 def read_picks(path: str | PathLike[str], micrograph: str | PathLike[str] | None = None) -> Picks:
-    """One micrograph's picks, with any further columns. Name it if the file has several."""
+    """Read one micrograph's picks, with any further columns.
+
+    Parameters
+    ----------
+    path : PathLike
+        A file of RELION, EMAN, crYOLO, Xmipp, Topaz or cryoSPARC, or a CSV.
+    micrograph : PathLike, optional
+        Which micrograph, if the file has the picks of several.
+
+    Returns
+    -------
+    Picks
+        Centres in pixels, and any ellipses in Å.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import napari_spem as spem
+    >>> _ = Path("corners.box").write_text("10 20 64 64")
+    >>> spem.read_picks("corners.box").xy.tolist()
+    [[42.0, 52.0]]
+    """
     found = PickSet(Path(path))
     if micrograph is not None and found.names != [""]:
         paired = found.pair_with([Path(micrograph)])
@@ -87,9 +114,25 @@ def read_picks(path: str | PathLike[str], micrograph: str | PathLike[str] | None
 def write_picks(
     path: str | PathLike[str], picks: Picks, box: int | None = None, micrograph: str | None = None
 ) -> None:
-    """As `.box`, Topaz `.txt` or `.csv`, or else as STAR that RELION extracts from.
+    """Write one micrograph's picks in the format of the extension.
 
-    `box` is the side of `.box` files in pixels, and `micrograph` the name in Topaz's.
+    Parameters
+    ----------
+    path : PathLike
+        `.box`, Topaz `.txt` or `.csv`; any other is STAR that RELION extracts from.
+    picks : Picks
+        Centres in pixels, and any ellipses in Å.
+    box : int, optional
+        The side of a `.box` file's boxes, in pixels; by the picks' size if unset.
+    micrograph : str, optional
+        The name in a Topaz file.
+
+    Examples
+    --------
+    >>> import napari_spem as spem
+    >>> spem.write_picks("two.star", spem.Picks.from_columns({"x": [5, 9], "y": [7, 7]}, 1.2))
+    >>> spem.info("two.star")["rows"]
+    2
     """
     path = Path(path)
     table = picks.labelled()

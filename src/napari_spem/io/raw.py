@@ -110,7 +110,7 @@ def read_raw(path: Path) -> Image:
     if single_image:
         return Micrograph(pixels, header.pixel_size, name, metadata)
     if suffix == ".map" or (suffix != ".mrcs" and header.is_map):
-        return Volume(pixels, header.pixel_size, name, header.origin)
+        return Volume(pixels, header.pixel_size, name, header.origin, header.shared_resolution)
     return Stack(pixels, header.pixel_size, name, metadata)
 
 

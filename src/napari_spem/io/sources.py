@@ -11,12 +11,12 @@ from napari_spem.errors import InputError
 from napari_spem.io.files import (
     MICROGRAPH_SUFFIXES,
     absolute,
-    locate,
     path_for_relion,
     split_suffix,
 )
 from napari_spem.io.images import read_micrograph
 from napari_spem.io.labels import NAME
+from napari_spem.io.locating import locate_one
 from napari_spem.io.pairing import Mention, Namesakes, name_without_suffix
 from napari_spem.io.star import find_rows, read_star
 from napari_spem.io.tables import Blocks
@@ -131,7 +131,7 @@ def _listed_in(blocks: Blocks, star: Path) -> list[Listed]:
     if "rlnImageName" in rows:
         raise InputError(f"{star}: lists particles, not micrographs")
     numbers(rows, "rlnMicrographPixelSize", star, default=0)
-    return [(locate(row[NAME], star), row) for row in rows.to_dict("records")]
+    return [(locate_one(row[NAME], star), row) for row in rows.to_dict("records")]
 
 
 class RowsByMicrograph:

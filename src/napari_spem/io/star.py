@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -47,15 +47,23 @@ def parse_star(text: str, path: Path) -> dict[str, pd.DataFrame]:
     return blocks
 
 
-def write_star(path: Path, blocks: Mapping[str, pd.DataFrame]) -> None:
-    """As RELION 3.1 and later write it. Numbers keep ten significant digits."""
+def write_star(
+    path: Path, blocks: Mapping[str, pd.DataFrame], comments: Iterable[str] = ()
+) -> None:
+    """Write the blocks, and then any lines of comment."""
+    text = format_star(blocks) + "".join(f"{line}\n" for line in comments)
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode("utf-8", "surrogateescape"))
+
+
+def format_star(blocks: Mapping[str, pd.DataFrame]) -> str:
+    """The text as RELION 3.1 and later write it. Numbers keep ten significant digits."""
     lines = []
     for name, table in blocks.items():
         lines += ["", "# version 30001", "", f"data_{name}", "", "loop_"]
         lines += [f"_{'_'.join(label.split())} #{number}" for number, label in enumerate(table, 1)]
         lines += map(" ".join, zip(*(_format_column(table[label]) for label in table), strict=True))
-    with replacing(path) as scratch:
-        scratch.write_bytes("\n".join([*lines, "", ""]).encode("utf-8", "surrogateescape"))
+    return "\n".join([*lines, "", ""])
 
 
 def read_rows(path: Path, label: str) -> pd.DataFrame:
@@ -70,8 +78,13 @@ def find_rows(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd.
 
 def write_rows(path: Path, block: str, rows: pd.DataFrame) -> None:
     """Write rows that carry their optics as RELION's two tables."""
+    write_star(path, as_blocks(block, rows))
+
+
+def as_blocks(block: str, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Rows that carry their optics, as the optics block and one of that name."""
     table, optics = split_optics(rows)
-    write_star(path, {"optics": optics, block: table})
+    return {"optics": optics, block: table}
 
 
 def find_block(blocks: Mapping[str, pd.DataFrame], label: str, path: Path) -> pd.DataFrame:

@@ -23,3 +23,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 def write_toml(path: Path, values: Mapping[str, Any]) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(tomli_w.dumps(values).encode("utf-8", "surrogateescape"))
+
+
+def with_plain_keys(table: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """The table with its keys in lower case, and `_` for `-`."""
+    plain = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(plain) < len(table):
+        raise InputError(f"{path}: a key is there twice, in two spellings")
+    return plain

@@ -1,1 +1,1 @@
-"""Steps over many files: finding them, resuming, and going on past a bad one."""
+"""Running steps from files to files: skipping what is finished, and sparing what is not ours."""

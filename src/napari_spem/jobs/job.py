@@ -1,89 +1,56 @@
-"""One job whose files belong together, which a kill does not set back."""
+"""One step with its files, and how running it went."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
-from uuid import uuid4
-from zipfile import BadZipFile
+from typing import Any
 
-import numpy as np
-
-from napari_spem.data import Particles
-from napari_spem.io.files import drafting, replacing, spare_inputs
-from napari_spem.io.particles import with_paths_from_here, write_particle_table
-from napari_spem.jobs.journal import Journal, State, Writer, job_key
-from napari_spem.jobs.runner import Report
-from napari_spem.runtime.progress import Progress
-from napari_spem.steps.iterating import IterativeRun, Watch
+from napari_spem.io.particles import holds_particles
+from napari_spem.steps.declaration import Step
 from napari_spem.steps.parameters import Parameters
 
-Result = TypeVar("Result")
-_CHECKPOINT_NAME = ".spem-checkpoint.npz"
-# Absent, damaged by a power cut, or of another version: the job then starts from the beginning.
-_UNUSABLE_CHECKPOINT = (OSError, EOFError, ValueError, BadZipFile, KeyError, TypeError)
 
-
+@dataclass(frozen=True)
 class Job:
-    """The files `names` in `out`. The last is written last, and so marks the job as finished."""
+    """A step with its settings, the files that it takes, and the folder for what it gives."""
 
-    def __init__(
-        self,
-        out: Path,
-        names: Sequence[str],
-        parameters: Parameters,
-        inputs: Iterable[Path],
-        again: bool = False,
-    ) -> None:
-        """With `again` it is never finished, for a job that has more to it than its key."""
-        inputs = list(inputs)
-        self._journal = Journal(out)
-        self._key = job_key(parameters, inputs, uuid4() if again else None)
-        self._names = names
-        for name in names:
-            spare_inputs(out / name, inputs)
-        all_there = all((out / name).exists() for name in names)
-        self.finished = names[-1] in self._written_already() and all_there
-
-    def resume(
-        self, run: IterativeRun[Result], progress: Progress, watch: Watch | None = None
-    ) -> Result:
-        """From the last iteration that this same job saved."""
-        checkpoint = self._journal.folder / _CHECKPOINT_NAME
-        with suppress(*_UNUSABLE_CHECKPOINT), np.load(checkpoint) as saved:
-            if saved["job"] == self._key:
-                run.state = type(run.state)(**{it: saved[it][()] for it in saved if it != "job"})
-
-        def save(_: IterativeRun[Any], iteration: Any) -> None:
-            with replacing(checkpoint) as scratch, scratch.open("wb") as file:
-                np.savez(file, job=self._key, **vars(iteration.state))
-            if watch:
-                watch(run, iteration)
-
-        return run.finish(progress, save)
-
-    def write(self, writers: Mapping[str, Writer], remarks: Iterable[str] = ()) -> Report:
-        """The old files stay until every new one is whole."""
-        folder = self._journal.folder
-        with ExitStack() as stack:
-            scratches = {name: stack.enter_context(drafting(folder / name)) for name in self._names}
-            for name, scratch in scratches.items():
-                writers[name](scratch)
-            # Asked again, because a person may have saved one of them while the job ran.
-            kept = self._written_already()
-            if self._names[-1] not in kept:
-                (folder / self._names[-1]).unlink(missing_ok=True)
-            for name, scratch in scratches.items():
-                if name not in kept:
-                    self._journal.adopt(name, scratch, self._key)
-        (folder / _CHECKPOINT_NAME).unlink(missing_ok=True)
-        return Report(written=1, remarks=list(remarks))
-
-    def _written_already(self) -> list[str]:
-        """This very job's files, edited or not. Raises if any other may not be replaced."""
-        states = {name: self._journal.replaceable(name, self._key) for name in self._names}
-        return [name for name, state in states.items() if state is State.FINISHED]
+    step: Step
+    parameters: Parameters
+    inputs: Mapping[str, Sequence[Any]]  # by name, paths; micrographs may be `Source`s already
+    out: Path
+    in_run: bool = False  # a run folder keeps the results that new ones replace
+    only: Container[str] | None = None  # the micrographs to do, by name; None is all
+    # Inputs that earlier steps made. Those steps have reported any micrograph that they left out.
+    from_steps: Collection[str] = ()
 
 
-def table_writer(particles: Particles) -> Writer:
-    return lambda path: write_particle_table(path, with_paths_from_here(particles))
+@dataclass
+class Report:
+    """How a job went. Each failure and remark is one line for a person."""
+
+    written: int = 0
+    skipped: int = 0
+    failures: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self.written or self.skipped)
+
+    @property
+    def counts(self) -> str:
+        counts = {
+            "written": self.written,
+            "already done": self.skipped,
+            "failed": len(self.failures),
+        }
+        return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+def job_for(step: Step, parameters: Parameters, inputs: dict[str, Any], out: Path) -> Job:
+    """The job of the step, or of its twin for particles if the first input is a table of those."""
+    path, *others = inputs[step.inputs[0].name]
+    twin = step.for_particles
+    if twin and not others and path.suffix.lower() in (".star", ".cs") and holds_particles(path):
+        return Job(twin, parameters, {twin.inputs[0].name: [path]}, out)
+    return Job(step, parameters, inputs, out)

@@ -1,40 +1,30 @@
-"""What made each file in an output folder, so that a run can carry on and spare people's edits."""
+"""The record, in each output folder, of what made each of its files."""
 
-import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from contextlib import suppress
-from enum import Enum, auto
+from dataclasses import asdict, fields
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import drafting, exists, naming_errors
-from napari_spem.steps.parameters import Parameters
+from napari_spem.io.files import exists, naming_errors, replacing
+from napari_spem.io.identity import digest, remember, remembered
+from napari_spem.jobs import released
+from napari_spem.jobs.records import Record
 
 JOURNAL_NAME = ".spem-journal.jsonl"
-_DIGESTED_BYTES = 2**18
-_NO_JOB = "any"  # the key of no job, so that no file counts as finished for it
-
-Writer = Callable[[Path], None]
-
-
-class State(Enum):
-    TO_DO = auto()  # absent, or as we wrote it for another input or other parameters
-    FINISHED = auto()  # written for this job, whether or not a person has edited it since
-    NOT_OURS = auto()  # edited, or made by something else, and not for this job
+NO_RESULT = "none"  # in place of a file's digest: the job was tried, and gave no file
+_FORMAT = 2
+_DIGESTS_NAME = ".spem-digests.json"
+_RECORD_FIELDS = [it.name for it in fields(Record)]
 
 
-def job_key(parameters: Parameters, inputs: Iterable[Path], extra: object = None) -> str:
-    """Changes when the parameters or any input file do."""
-    stamps = []
-    for path in inputs:
-        with naming_errors(path):
-            status = path.stat()
-        stamps.append((path.name, status.st_size, status.st_mtime_ns))
-    settings = parameters.model_dump_json(exclude={"gpu"})  # where it ran changes nothing
-    described = [type(parameters).__name__, settings, stamps, repr(extra)]
-    return _digest(json.dumps(described).encode())
+class Origin(NamedTuple):
+    record: Record | None  # None for a file that something else made
+    edited: bool
 
 
 class Journal:
@@ -44,75 +34,110 @@ class Journal:
         if folder.is_file():
             raise InputError(f"{folder}: the output must be a folder, and this is a file")
         self.folder, self._path = folder, folder / JOURNAL_NAME
-        self._jobs: dict[str, dict[str, str]] = {}  # file -> content digest -> job, latest last
-        self._version = version("napari-spem")
-        with naming_errors(self._path), suppress(FileNotFoundError):
-            for line in self._path.read_bytes().splitlines():
-                with suppress(ValueError, KeyError, TypeError):  # a kill can tear the last line
-                    entry = json.loads(line)
-                    self._remember(entry["file"], entry["content"], entry["job"])
+        self._records: dict[str, dict[str, Record]] = {}  # by file and its digest, the latest last
+        self._tried: dict[str, Record] = {}
+        self._released_jobs: dict[str, list[str]] = {}  # the files of each key
+        self.names_of_release: set[str] = set()  # those that 0.3.0 wrote, and nothing has replaced
+        self._has_own_entries = False
+        self._bytes_read = 0
+        self._digests: dict[str, str] = {}
+        with suppress(OSError, ValueError, TypeError):
+            self._digests = dict(json.loads((folder / _DIGESTS_NAME).read_bytes()))
+        remember(self._digests)
+        self.catch_up()
 
-    def state(self, name: str, job: str = _NO_JOB) -> State:
-        path = self.folder / name
-        if not exists(path):
-            return State.TO_DO
-        jobs = self._jobs.get(name, {})
-        with naming_errors(path):
-            made_by = jobs.get(_file_digest(path))
-        if made_by is not None:
-            return State.FINISHED if made_by == job else State.TO_DO
-        latest = next(reversed(jobs.values()), None)
-        return State.FINISHED if latest == job else State.NOT_OURS
+    def catch_up(self) -> None:
+        """Read what was appended since, as the dock does when a person edits picks."""
+        lines = []
+        with naming_errors(self._path), suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._bytes_read)
+            lines = file.read().splitlines()
+            self._bytes_read = file.tell()
+        for line in filter(None, lines):
+            try:
+                self._take(json.loads(line))
+            except InputError:
+                raise
+            except (ValueError, KeyError, TypeError, AttributeError):
+                continue  # a kill can tear a line
 
-    def replaceable(self, name: str, job: str = _NO_JOB) -> State:
-        """`state`, for a file that is about to be written."""
-        state = self.state(name, job)
-        if state is State.NOT_OURS:
-            raise InputError(
-                f"{self.folder / name}: kept, because it was edited or made elsewhere; "
-                "delete it or choose another output folder"
-            )
-        return state
+    def origin(self, name: str) -> Origin:
+        """What made a file that is there, or else what made it before a person edited it."""
+        path, records = self.folder / name, self._records.get(name, {})
+        ages = {bool(record.released_job) for record in records.values()}
+        for is_released, identify in (False, digest), (True, released.content_digest):
+            if is_released in ages and (record := records.get(identify(path))):
+                return Origin(record, False)
+        return Origin(self.latest(name), True)
 
-    def write(self, name: str, write: Writer, job: str) -> None:
-        """Write one file and record it, whatever is there."""
-        with drafting(self.folder / name) as scratch:
-            write(scratch)
-            self.adopt(name, scratch, job)
+    def latest(self, name: str) -> Record | None:
+        return next(reversed(self._records.get(name, {}).values()), None)
 
-    def summarise(self, name: str, write: Writer) -> None:
-        """Write a file that is cheap enough to write every time, unless a person has changed it."""
-        self.replaceable(name)
-        self.write(name, write, "summary")
+    def tried(self, name: str) -> Record | None:
+        """The last job that should have given this file and did not."""
+        return self._tried.get(name)
 
-    def adopt(self, name: str, scratch: Path, job: str) -> None:
-        """Record a finished scratch file, and give it its name."""
-        path = self.folder / name
-        with naming_errors(path):
-            content = _file_digest(scratch)
-            # A table that is the same keeps its date, so the steps after it are still finished.
-            same = name.endswith(".star") and path.exists() and _file_digest(path) == content
-            if same and self._jobs.get(name, {}).get(content) == job:
-                return
-            entry = {"file": name, "content": content, "job": job, "version": self._version}
-            with self._path.open("a") as journal:
-                journal.write("\n" + json.dumps(entry))
-            if not same:
-                scratch.replace(path)
-        self._remember(name, content, job)
+    @property
+    def is_of_release(self) -> bool:
+        """Whether version 0.3.0 wrote all of it."""
+        return bool(self._released_jobs) and not self._has_own_entries
 
-    def _remember(self, name: str, content: str, job: str) -> None:
-        jobs = self._jobs.setdefault(name, {})
-        jobs.pop(content, None)
-        jobs[content] = job
+    def possible_steps(self, name: str, record: Record) -> list[str]:
+        """Those that may have made the file; empty if nothing says."""
+        if not record.released_job:
+            return [record.step]
+        keyless = record.released_job in (released.SUMMARY_JOB, released.EDITED_JOB)
+        if name.endswith(".star") and record.released_job == released.EDITED_JOB:
+            return ["pick"]
+        together = list(self._records) if keyless else self._released_jobs[record.released_job]
+        return released.possible_steps(name, together)
+
+    def add(self, record: Record, contents: Mapping[str, str], upgrade: bool = False) -> None:
+        """Record files by name and digest. An `upgrade` replaces what 0.3.0 said of them."""
+        entry = {name: value for name, value in asdict(record).items() if value}
+        entry |= {"files": contents, "format": _FORMAT, "version": _version()}
+        line = json.dumps(entry | ({"upgrade": True} if upgrade else {}))
+        with naming_errors(self._path):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._path.open("ab", buffering=0) as journal:
+                journal.write(b"\n" + line.encode())
+        self.catch_up()
+
+    def keep_digests(self, paths: set[Path]) -> None:
+        """Spare the next command reading these files through again."""
+        known = remembered(paths)
+        if exists(self._path) and not known.items() <= self._digests.items():
+            with suppress(InputError), replacing(self.folder / _DIGESTS_NAME) as scratch:
+                scratch.write_bytes(json.dumps(known).encode())
+
+    def _take(self, entry: dict[str, Any]) -> None:
+        if "format" not in entry:
+            record = Record("", {}, released_job=entry["job"])
+            self._released_jobs.setdefault(entry["job"], []).append(entry["file"])
+            self._note(entry["file"], entry["content"], record)
+            self.names_of_release.add(entry["file"])
+            return
+        if entry["format"] > _FORMAT:
+            raise InputError(f"{self.folder}: was written by a newer napari-spem")
+        self._has_own_entries |= not entry.get("by_hand")
+        values: dict[str, Any] = {name: entry[name] for name in _RECORD_FIELDS if name in entry}
+        record = Record(values.pop("step"), values.pop("settings", {}), **values)
+        for name, content in entry["files"].items():
+            if entry.get("upgrade"):
+                self._records.pop(name, None)
+            else:
+                self.names_of_release.discard(name)
+            self._note(name, content, record)
+
+    def _note(self, name: str, content: str, record: Record) -> None:
+        if content == NO_RESULT:
+            self._tried[name] = record
+            return
+        records = self._records.setdefault(name, {})
+        records.pop(content, None)
+        records[content] = record
 
 
-def _file_digest(path: Path) -> str:
-    """Of an image, only the start: its header has the data's statistics."""
-    with path.open("rb") as file:
-        content = file.read() if ".star" in path.suffixes else file.read(_DIGESTED_BYTES)
-    return _digest(b"%d " % path.stat().st_size + content)
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+@cache
+def _version() -> str:
+    return version("napari-spem")

@@ -10,7 +10,8 @@ from napari_spem.io.images import read_volume, write_image
 from napari_spem.io.particles import write_particles
 from napari_spem.io.picks import write_picks
 from napari_spem.io.star import write_rows
-from napari_spem.jobs.runner import Report
+from napari_spem.jobs.job import Report
+from napari_spem.jobs.locking import LOCK_NAME, holding
 from napari_spem.runtime.parallel import parallel_map
 from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.simulate import SimulateParameters, Simulator
@@ -27,9 +28,14 @@ def simulate_files(
 ) -> Report:
     """Write `phantom.map`, and either `particles.star` or `micrographs/` with `truth/`."""
     simulator = make_simulator(parameters)
-    _claim(out, parameters)
+    with holding(out):
+        _claim(out, parameters)
+        return _write_simulation(out, simulator, progress)
+
+
+def _write_simulation(out: Path, simulator: Simulator, progress: Progress) -> Report:
     write_image(out / "phantom.map", simulator.phantom)
-    if parameters.kind == "particles":
+    if simulator.parameters.kind == "particles":
         write_particles(out / "particles.star", simulator.particles(progress))
         return Report(written=simulator.count)
 
@@ -50,7 +56,7 @@ def _claim(out: Path, parameters: SimulateParameters) -> None:
     text = parameters.model_dump_json(indent=2).encode()
     with naming_errors(out):
         same_run = record.exists() and record.read_bytes() == text
-        if not same_run and out.exists() and any(out.iterdir()):
+        if not same_run and any(it.name != LOCK_NAME for it in out.iterdir()):
             raise InputError(f"{out}: holds other files or another simulation; choose a new folder")
     with replacing(record) as scratch:
         scratch.write_bytes(text)

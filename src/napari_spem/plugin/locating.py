@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_spem.data import Particles
 from napari_spem.errors import InputError
-from napari_spem.io.files import absolute, locate
+from napari_spem.io.files import absolute
+from napari_spem.io.locating import locate_one
 from napari_spem.plugin.images import (
     DERIVED,
     layer_pixel_size,
@@ -67,7 +68,7 @@ class Locator:
         layers.selection.active = layer
 
     def _micrograph(self, name: str, table: Path) -> Any:
-        path, layers = locate(name, table), self._viewer.layers
+        path, layers = locate_one(name, table), self._viewer.layers
         for layer in reversed(micrograph_layers(self._viewer)):
             own = layer_to_micrograph(layer).metadata["rlnMicrographName"]
             if own == name or absolute(Path(own)) == absolute(path):

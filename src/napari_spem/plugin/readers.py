@@ -12,6 +12,7 @@ from napari_spem.data import Micrograph
 from napari_spem.errors import InputError
 from napari_spem.io.files import IMAGE_SUFFIXES, naming_errors, split_suffix
 from napari_spem.io.images import read_image
+from napari_spem.io.particles import holds_particles
 from napari_spem.io.tables import TABLE_SUFFIXES
 from napari_spem.plugin.images import image_to_layer, show_scale_bar
 from napari_spem.plugin.messages import report, tell
@@ -76,7 +77,7 @@ def _read_table(path: Path) -> list[Any]:
     # The labels are enough to tell, and a large table is then read off this thread.
     with naming_errors(path), path.open("rb") as file:
         head = file.read(_HEAD_BYTES).lower()
-    particles = b"rlnimagename" in head or b"'blob/path'" in head
+    particles = holds_particles(path)
     placed = b"coordinate" in head or b"location/center" in head
     if particles:
         _dock("Particle gallery", path).open(path)

@@ -1,6 +1,6 @@
 """A 3D step's result, or its latest iteration, reduced to what is shown of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,9 +10,8 @@ from napari_spem.algorithms.fourier import zoom_about_centre
 from napari_spem.algorithms.maps import display
 from napari_spem.algorithms.reconstruction.symmetry import point_group
 from napari_spem.data import Particles, Volume
-from napari_spem.steps.maps import FSC_LABELS, Reconstruction
+from napari_spem.results import FSC_LABELS, InitialModel, Reconstruction, SharpenedMap
 from napari_spem.steps.poses import given_poses
-from napari_spem.steps.refine import InitialModel
 from napari_spem.steps.stacks import PreparedParticles
 
 PAIRS = 5
@@ -24,10 +23,10 @@ class MapView:
     volume: Volume
     contour: float
     mesh: display.Mesh
-    views: np.ndarray  # from `view_counts`
-    pairs: np.ndarray  # from `matched_pairs`
-    curves: dict[str, np.ndarray]  # FSCs by name, a value for each shell
-    note: str
+    views: np.ndarray | None = None  # from `view_counts`, where there are particles
+    pairs: np.ndarray | None = None  # from `matched_pairs`
+    curves: dict[str, np.ndarray] = field(default_factory=dict)  # FSCs, a value for each shell
+    note: str = ""
 
 
 def view_of_iteration(prepared: PreparedParticles, iteration: Iteration, symmetry: str) -> MapView:
@@ -41,9 +40,12 @@ def view_of_iteration(prepared: PreparedParticles, iteration: Iteration, symmetr
     return replace(view, curves=curves, note=iteration.note)
 
 
-def view_of_result(result: Reconstruction | InitialModel, symmetry: str) -> MapView:
-    view = view_of_particles(result.particles, result.filtered, symmetry)
-    if isinstance(result, Reconstruction):
+def view_of_result(result: SharpenedMap | InitialModel, symmetry: str) -> MapView:
+    if isinstance(result, Reconstruction | InitialModel):
+        view = view_of_particles(result.particles, result.filtered, symmetry)
+    else:
+        view = _view_of_map(result.filtered)
+    if isinstance(result, SharpenedMap):
         curves = {it: result.fsc[FSC_LABELS[it]].to_numpy() for it in ("corrected", "unmasked")}
         view = replace(view, curves=curves)
     return replace(view, note=result.summary[0].upper() + result.summary[1:])
@@ -61,12 +63,22 @@ def _view(
     voxels, shown = np.array(volume.pixels), rows[:: max(1, len(rows) // PAIRS)][:PAIRS]
     size = min(len(voxels), _PROJECTED_PX)
     small = zoom_about_centre(voxels, size / len(voxels), size)
-    return MapView(
-        replace(volume, pixels=voxels),
-        (level := display.contour_level(voxels)),
-        display.surface(voxels, level),
-        display.view_counts(poses.matrices[rows], point_group(symmetry)),
-        display.matched_pairs(prepared.source, poses, shown, small),
-        {},
-        f"{len(rows):,} particles have poses",
+    return replace(
+        _view_of_map(replace(volume, pixels=voxels)),
+        views=display.view_counts(poses.matrices[rows], point_group(symmetry)),
+        pairs=display.matched_pairs(prepared.source, poses, shown, small),
+        note=f"{len(rows):,} particles have poses",
     )
+
+
+def _view_of_map(volume: Volume) -> MapView:
+    voxels = np.asarray(volume.pixels)
+    voxels = voxels if voxels.flags.writeable else voxels.copy()  # not a file that may be replaced
+    level = display.contour_level(voxels)
+    return MapView(replace(volume, pixels=voxels), level, display.surface(voxels, level))
+
+
+def views_of(particles: Particles, symmetry: str) -> np.ndarray:
+    """How many of the particles look from each direction, as `view_counts` gives it."""
+    poses = given_poses(PreparedParticles(particles, None, None), True)
+    return display.view_counts(poses.matrices, point_group(symmetry))

@@ -8,7 +8,7 @@ from napari_spem.algorithms.fourier import blur
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.resampling import bin_without_bad_pixels
 from napari_spem.algorithms.statistics import subsample
-from napari_spem.data import Picks
+from napari_spem.data import Particles, Picks
 
 Region = tuple[slice, slice]  # rows and columns of a micrograph
 WHOLE: Region = (slice(0, None), slice(0, None))
@@ -63,3 +63,10 @@ def sums_and_sections(volume: np.ndarray) -> np.ndarray:
     """A sheet of the map's sums along z, y and x, above its central sections."""
     sums = [volume.sum(axis) for axis in range(3)]
     return sheet(np.stack(sums + [volume.take(len(volume) // 2, axis) for axis in range(3)]), 3)
+
+
+def sheet_of_particles(particles: Particles, count: int, columns: int | None = None) -> np.ndarray:
+    """A `sheet` of particles from all through the set, smoothed so that they show."""
+    indices = np.unique(np.linspace(0, len(particles) - 1, count).astype(int))
+    images = np.asarray(particles.images[indices], np.float32)
+    return sheet(np.stack([blur(it, len(it) / 48) for it in images]), columns)

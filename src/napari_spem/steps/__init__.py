@@ -1,1 +1,1 @@
-"""One module a step: its parameters, in Å, and the function that runs it."""
+"""One module a step: its parameters, in Å, its function, and its declaration, `STEP`."""

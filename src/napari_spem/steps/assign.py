@@ -14,14 +14,22 @@ from napari_spem.algorithms.reconstruction.symmetry import point_group, symmetry
 from napari_spem.algorithms.refinement.mask import particle_mask
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
+from napari_spem.kinds import outputs
+from napari_spem.results import SCORE_LABEL
 from napari_spem.runtime.progress import Progress, silent
+from napari_spem.steps import suggestions
+from napari_spem.steps.declaration import PARTICLES, REFERENCE, Step
 from napari_spem.steps.iterating import IterativeRun, Result
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import Symmetry, given_poses, on_grid, open_for_3d, with_poses
+from napari_spem.steps.references import SORZANO
 from napari_spem.steps.stacks import AligningParameters, PreparedParticles
 
-SCORE_LABEL = "spemMatchScore"
 _CHECKED_PX, _LEAST_SYMMETRY = 48, 0.6
+_FEWEST_PARTICLES_FOR_A_MAP = 40
+# What the steps that search for poses take from earlier ones, and hand on.
+SEARCH_SUGGESTS = {"diameter": suggestions.mask_diameter} | suggestions.handed_on("symmetry")
+SEARCH_HANDS_ON = {"diameter": "mask_diameter", "symmetry": "symmetry"}
 
 
 class SearchParameters(AligningParameters):
@@ -83,7 +91,7 @@ class AssignParameters(SearchParameters):
     ] = None
 
 
-class Assigning(IterativeRun[Result]):
+class PoseSearchRun(IterativeRun[Result]):
     """A run whose state is an `Assignment`."""
 
     prepared: PreparedParticles
@@ -97,7 +105,9 @@ class Assigning(IterativeRun[Result]):
         return with_poses(self.prepared, self.state.poses, **scores, **columns)
 
 
-class PoseAssignment(Assigning[Particles]):
+class PoseAssignment(PoseSearchRun[Particles]):
+    """One search of every particle against a map."""
+
     def __init__(
         self, particles: Particles, parameters: AssignParameters, reference: Volume
     ) -> None:
@@ -129,3 +139,39 @@ def reference_for(prepared: PreparedParticles, reference: Volume, symmetry: str)
                 f"align it, or make a first map with --symmetry {symmetry}"
             )
     return volume
+
+
+def enough_for_a_map(particles: Particles) -> Particles:
+    if len(particles) < _FEWEST_PARTICLES_FOR_A_MAP:
+        raise InputError(f"{particles.name}: {len(particles)} particles are too few for a map")
+    return particles
+
+
+STEP = Step(
+    "assign",
+    AssignParameters,
+    (PARTICLES, REFERENCE),
+    outputs.POSES,
+    PoseAssignment,
+    title="Assign",
+    doing="Assigning",
+    heading="Assigned poses",
+    folder="assigned",
+    swept_first=("method",),
+    suggests=SEARCH_SUGGESTS,
+    hands_on=SEARCH_HANDS_ON,
+    doc=f"""
+    Returns
+    -------
+    Particles
+        With the angles, in degrees, and origins, in Å, at which each best matches `reference`.
+    {SORZANO}
+    Examples
+    --------
+    >>> particles = spem.simulate_particles(specimen="asymmetric", count=60, box=24, snr=2)
+    >>> truth = spem.simulate_map(specimen="asymmetric")
+    >>> posed = spem.assign(particles, truth, diameter=260)
+    >>> bool((posed.table.rlnAngleTilt - particles.table.rlnAngleTilt).abs().median() < 5)
+    True
+    """,
+)

@@ -1,7 +1,5 @@
 """Classes of particles, with their averages."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -9,31 +7,11 @@ from napari_spem.algorithms.alignment.averages import average_classes
 from napari_spem.algorithms.alignment.observations import PolarWorkspace
 from napari_spem.data import Particles, Stack
 from napari_spem.errors import InputError
+from napari_spem.results import CLASS_LABELS, Classes
 from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.stacks import PreparedParticles, StackParameters
 
 MOST_CLASSES = 400
-CLASS_LABELS = ["rlnClassNumber", "spemParticleCount", "rlnEstimatedResolution"]
-
-
-@dataclass(frozen=True)
-class Classes:
-    """Class k, from 1, is image k - 1 of `averages`, in the frame of its members' poses."""
-
-    particles: Particles
-    averages: Stack
-    table: pd.DataFrame  # `CLASS_LABELS`, with the resolution in Å
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self.particles.table.rlnClassNumber.to_numpy(int)
-
-    @property
-    def captions(self) -> list[str]:
-        rows = zip(self.table.spemParticleCount, self.table.rlnEstimatedResolution, strict=True)
-        return [
-            f"n = {count:,}" + (f"\n{at:.0f} Å" if np.isfinite(at) else "") for count, at in rows
-        ]
 
 
 def to_classify(

@@ -1,6 +1,7 @@
 """Group particles that are already aligned."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -12,12 +13,22 @@ from napari_spem.algorithms.clustering.cmeans import cmeans, nearest_centres
 from napari_spem.algorithms.clustering.fuzzy import fuzzy_cmeans
 from napari_spem.algorithms.clustering.tree import Tree
 from napari_spem.data import Particles
+from napari_spem.kinds import outputs
+from napari_spem.results import Classes
 from napari_spem.runtime.progress import Progress, part_of, silent
-from napari_spem.steps.classes import MOST_CLASSES, Classes, make_classes, to_classify
+from napari_spem.steps import suggestions
+from napari_spem.steps.classes import MOST_CLASSES, make_classes, to_classify
+from napari_spem.steps.declaration import PARTICLES, Step
 from napari_spem.steps.parameters import option
+from napari_spem.steps.references import SORZANO
 from napari_spem.steps.stacks import PreparedParticles, StackParameters
+from napari_spem.steps.stage_cache import NO_CACHE, StageCache
 
 _ON_A_GRID = "method=som|fuzzy-som|kerdensom"
+_OF_THE_GROUPING = (
+    *("method", "classes", "rows", "columns"),
+    *("first_stage", "fuzziness", "smoothness", "seed"),
+)
 _MOST_WARD_LEAVES, _DEFAULT_FIRST_STAGE = 50_000, 1000
 
 
@@ -116,13 +127,14 @@ def run(
     particles: Particles,
     parameters: ClusterParameters,
     progress: Progress = silent,
-    analysis: msa.Components | None = None,
+    cache: StageCache = NO_CACHE,
 ) -> Clustering:
-    """By the psi and origins that the particles have."""
+    """Group the particles, under the psi and origins that they have."""
     count = parameters.rows * parameters.columns if parameters.on_a_grid else parameters.classes
     prepared = to_classify(particles, parameters, count or 1)
     rng = np.random.default_rng(parameters.seed)
-    components = analysis or analyse(particles, parameters, part_of(progress, 0, 0.6))
+    measure = partial(analyse, particles, parameters, part_of(progress, 0, 0.6))
+    components = cache.get("analyse", parameters, measure, _OF_THE_GROUPING)
     features, progress = components.coordinates, part_of(progress, 0.6, 1)
     if parameters.method == "ward":
         tree = _ward(features, parameters.first_stage, rng, progress)
@@ -164,3 +176,42 @@ def _code_vectors(
         return som.kerdensom(features, codes, laplacian, rng, progress)
     penalty = chosen.smoothness * len(features) / len(codes) * laplacian
     return fuzzy_cmeans(features, codes, chosen.fuzziness, penalty, progress=progress)
+
+
+def find_classes(
+    particles: Particles,
+    parameters: ClusterParameters,
+    progress: Progress = silent,
+    cache: StageCache = NO_CACHE,
+) -> Classes:
+    """`run`, and then average each group."""
+    clustering = run(particles, parameters, part_of(progress, 0, 0.7), cache)
+    return clustering.classes(part_of(progress, 0.7, 1))
+
+
+STEP = Step(
+    "cluster",
+    ClusterParameters,
+    (PARTICLES,),
+    outputs.CLASSES,
+    find_classes,
+    title="Cluster",
+    doing="Clustering",
+    heading="Clusters",
+    folder="clusters",
+    swept_first=("components",),
+    suggests={"diameter": suggestions.mask_diameter},
+    hands_on={"diameter": "mask_diameter"},
+    doc=f"""
+    Returns
+    -------
+    Classes
+        The particles with their classes, and each class's average. Their poses are unchanged.
+    {SORZANO}
+    Examples
+    --------
+    >>> particles = spem.simulate_particles(count=40, box=32, snr=1)
+    >>> len(spem.cluster(particles, diameter=460, method="som", rows=2, columns=2).table)
+    4
+    """,
+)

@@ -11,7 +11,9 @@ from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.algorithms.resampling import without_bad_pixels
 from napari_spem.data import Micrograph, Particles
 from napari_spem.errors import InputError
+from napari_spem.kinds import micrograph_outputs, outputs
 from napari_spem.lazy_arrays import DerivedImages
+from napari_spem.steps.declaration import CTFS, MICROGRAPHS, PARTICLES, Step
 from napari_spem.steps.optics import correction_columns, correction_of, ctf_of_rows
 from napari_spem.steps.parameters import (
     Parameters,
@@ -21,6 +23,7 @@ from napari_spem.steps.parameters import (
     known_pixel_sizes,
     option,
 )
+from napari_spem.steps.references import SORZANO
 
 
 class CorrectParameters(Parameters):
@@ -76,3 +79,50 @@ def _uncorrected_ctf(rows: pd.DataFrame, source: str) -> Ctf:
     if done := correction_of(rows, source):
         raise InputError(f"{source}: is already CTF-corrected ({done})")
     return ctf_of_rows(rows, source)
+
+
+def describe(micrograph: Micrograph, parameters: CorrectParameters) -> dict[str, Any]:
+    """The columns that correction changes in a micrograph's row."""
+    pixel_size = known_pixel_size(micrograph, parameters.pixel_size)
+    return {"rlnMicrographPixelSize": pixel_size, **correction_columns(parameters.method)}
+
+
+_OF_PARTICLES = Step(
+    "correct",
+    CorrectParameters,
+    (PARTICLES,),
+    outputs.STACK,
+    correct_particles,
+    title="Correct",
+    doing="Correcting",
+    heading="Corrected for the CTF",
+    folder="corrected",
+)
+STEP = replace(
+    _OF_PARTICLES,
+    inputs=(
+        replace(
+            MICROGRAPHS,
+            help="A micrographs or particles STAR file that has CTFs; or micrographs, with --ctf.",
+            argument="image",
+        ),
+        CTFS,
+    ),
+    output=micrograph_outputs.CORRECTED_MICROGRAPHS,
+    function=correct_micrograph,
+    describe=describe,
+    for_particles=_OF_PARTICLES,
+    swept_first=("method",),
+    doc=f"""
+    Returns
+    -------
+    Micrograph | Particles
+        A micrograph corrected by `ctf`, or particles, each by the CTF in its row.
+    {SORZANO}
+    Examples
+    --------
+    >>> flipped = spem.correct_ctf(spem.simulate_particles(count=10))
+    >>> flipped.optics.spemCtfCorrection.tolist()
+    ['phase-flip']
+    """,
+)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import model_validator
 
 from napari_spem.algorithms.ctf import spectrum as spectra
@@ -12,13 +13,22 @@ from napari_spem.algorithms.ctf.fit import RingFit, fit_ctf
 from napari_spem.algorithms.ctf.model import Ctf
 from napari_spem.data import CORRECTION_LABEL, Micrograph
 from napari_spem.errors import InputError
-from napari_spem.steps.optics import OpticsParameters, ctf_columns
+from napari_spem.kinds import micrograph_outputs
+from napari_spem.steps import suggestions
+from napari_spem.steps.declaration import MICROGRAPHS, Step
+from napari_spem.steps.optics import OPTICS_LABELS, OpticsParameters, ctf_columns
 from napari_spem.steps.parameters import PixelSize, Seed, known_pixel_size, option
+from napari_spem.steps.references import SORZANO
+from napari_spem.steps.stage_cache import NO_CACHE, StageCache
 
 SMALLEST_IMAGE_PX = 128
 _FAINT_EVIDENCE = 10.0  # noise sigmas
 # In a raw image, power that stands far above the noise comes with clear rings.
 _STEEPEST_FALL, _CLEAR_SCORE = 60, 0.5  # a CCD alone gives a fall of about 20
+_OF_THE_FIT = (
+    *OPTICS_LABELS,
+    *("phase_shift", "low_resolution", "high_resolution", "min_defocus", "max_defocus"),
+)
 
 
 class CtfParameters(OpticsParameters):
@@ -119,12 +129,17 @@ def spectrum_of(micrograph: Micrograph, parameters: CtfParameters) -> spectra.Sp
 
 
 def run(
-    micrograph: Micrograph, parameters: CtfParameters, spectrum: spectra.Spectrum | None = None
+    micrograph: Micrograph, parameters: CtfParameters, cache: StageCache = NO_CACHE
 ) -> CtfEstimate:
-    """Raises `InputError` where there are no rings to fit."""
+    """Fit the CTF. Raises `InputError` where there are no rings to fit."""
     pixel_size = known_pixel_size(micrograph, parameters.pixel_size)
     optics = Ctf(0, 0, 0, *parameters.optics_columns(micrograph.metadata, micrograph.name).values())
-    spectrum = spectrum or spectrum_of(micrograph, parameters)
+    spectrum = cache.get(
+        ("spectrum", id(micrograph)),
+        parameters,
+        lambda: spectrum_of(micrograph, parameters),
+        ignoring=_OF_THE_FIT,
+    )
     resolutions = parameters.low_resolution, parameters.high_resolution
     defoci = parameters.min_defocus, parameters.max_defocus
     fit = fit_ctf(spectrum, optics, resolutions, defoci, parameters.phase_shift)
@@ -143,3 +158,40 @@ def run(
 def _is_filtered(spectrum: spectra.Spectrum, resolutions: tuple[float, float]) -> bool:
     low, high = spectrum.band(resolutions)
     return low < high and spectrum.fall(low, high) > _STEEPEST_FALL
+
+
+def _faint_rings(rows: pd.DataFrame) -> str | None:
+    faint = [row["rlnMicrographName"] for row in rows.to_dict("records") if is_faint(row)]
+    others = f" and {len(faint) - 1:,} more" if len(faint) > 1 else ""
+    return f"{faint[0]}{others}: the rings are faint, so look at the fit" if faint else None
+
+
+STEP = Step(
+    "ctf",
+    CtfParameters,
+    (MICROGRAPHS,),
+    micrograph_outputs.CTF_FITS,
+    run,
+    title="CTF",
+    doing="Fitting rings",
+    heading="CTF fits",
+    folder="ctf",
+    swept_first=("high_resolution",),
+    remark=_faint_rings,
+    suggests=suggestions.handed_on("pixel_size"),
+    hands_on=suggestions.same_names("pixel_size"),
+    doc=f"""
+    Returns
+    -------
+    CtfEstimate
+        Its `ctf`, with defoci in Å; the fit's `score`, from 0 to 1; and the `resolution` in Å out
+        to which the spectrum follows the rings.
+    {SORZANO}
+    Examples
+    --------
+    >>> (made,) = spem.simulate_micrographs(count=1, size=768, pixel_size=5, snr=0.2)
+    >>> fit = spem.estimate_ctf(made.micrograph, voltage=120, cs=2, amplitude_contrast=0.1)
+    >>> bool(abs(fit.ctf.defocus_u - made.ctf.defocus_u) < 300)
+    True
+    """,
+)

@@ -13,9 +13,14 @@ from napari_spem.algorithms.resampling import UsualRange, about_median, usual_ra
 from napari_spem.algorithms.statistics import robust_sigma, subsample
 from napari_spem.data import Micrograph, Stack
 from napari_spem.errors import InputError
+from napari_spem.kinds import inputs, micrograph_outputs
 from napari_spem.lazy_arrays import DerivedImages
 from napari_spem.runtime.progress import Progress, silent
+from napari_spem.steps import suggestions
+from napari_spem.steps.declaration import MICROGRAPHS, Step
 from napari_spem.steps.parameters import Parameters, PixelSize, Seed, known_pixel_size, option
+from napari_spem.steps.references import SORZANO
+from napari_spem.steps.stage_cache import NO_CACHE, StageCache
 
 SMALLEST_IMAGE_PX = 8
 _SAMPLED_PIXELS = 2**23  # of a stack, to measure it
@@ -163,6 +168,23 @@ def run(image: AnyImage, parameters: DenoiseParameters, progress: Progress = sil
     return replace(image, pixels=pixels, pixel_size=denoiser.pixel_size)
 
 
+def run_in_region(
+    micrograph: Micrograph,
+    parameters: DenoiseParameters,
+    region: tuple[slice, slice],
+    cache: StageCache = NO_CACHE,
+) -> Micrograph:
+    """Only those rows and columns, with the filter of the whole image."""
+    survey = cache.get(
+        ("survey", id(micrograph)),
+        parameters,
+        lambda: _survey(micrograph, parameters)[0],
+        ignoring=("resolution", "coarsest", "max_snr", "min_snr", "steps", "edge"),
+    )
+    part = np.asarray(micrograph.pixels)[region][None]
+    return replace(micrograph, pixels=denoiser_for(micrograph, survey, parameters).apply(part)[0])
+
+
 @dataclass(frozen=True)
 class Survey:
     """What is measured on the whole image. It depends on the method and the wavelet alone."""
@@ -178,10 +200,6 @@ def measure(
     """The denoiser for this image, and its cosine transform if that had to be made."""
     survey, cosines = _survey(image, parameters)
     return denoiser_for(image, survey, parameters), cosines
-
-
-def survey_of(image: Micrograph | Stack, parameters: DenoiseParameters) -> Survey:
-    return _survey(image, parameters)[0]
 
 
 def denoiser_for(
@@ -234,3 +252,33 @@ def sample_images(image: Micrograph | Stack) -> np.ndarray:
     if isinstance(image, Micrograph):
         return np.asarray(image.pixels)[None]
     return np.asarray(image.pixels[:: -(-len(image.pixels) * height * width // _SAMPLED_PIXELS)])
+
+
+STEP = Step(
+    "denoise",
+    DenoiseParameters,
+    (replace(MICROGRAPHS, kind=inputs.IMAGES, also=(inputs.MICROGRAPHS,), argument="image"),),
+    micrograph_outputs.DENOISED_IMAGES,
+    run,
+    title="Denoise",
+    doing="Denoising",
+    heading="Denoised micrographs",
+    folder="denoised",
+    swept_first=("max_snr",),
+    in_region=run_in_region,
+    suggests=suggestions.handed_on("pixel_size"),
+    hands_on=suggestions.same_names("pixel_size"),
+    doc=f"""
+    Returns
+    -------
+    Micrograph | Stack
+        The same kind of image, at the same mean level. A 3D array counts as a stack.
+    {SORZANO}
+    Examples
+    --------
+    >>> (made,) = spem.simulate_micrographs(count=1, size=768, pixel_size=5, snr=0.2)
+    >>> smooth = spem.denoise(made.micrograph, method="low-pass", resolution=40)
+    >>> bool(smooth.pixels.std() < made.micrograph.pixels.std() / 2)
+    True
+    """,
+)

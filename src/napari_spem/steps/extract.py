@@ -9,6 +9,9 @@ from pydantic import model_validator
 from napari_spem.algorithms.extraction import box_corners, cut_boxes, normalise_particles
 from napari_spem.data import CORRECTION_LABEL, Micrograph, Particles, Picks
 from napari_spem.errors import InputError
+from napari_spem.kinds import micrograph_outputs
+from napari_spem.steps import suggestions
+from napari_spem.steps.declaration import CTFS, MICROGRAPHS, PICKS, Step
 from napari_spem.steps.optics import (
     OPTICS_LABELS,
     OpticsParameters,
@@ -64,9 +67,14 @@ class ExtractParameters(OpticsParameters):
         return self
 
 
-def run(micrograph: Micrograph, picks: Picks, parameters: ExtractParameters) -> Particles:
-    """Protein-bright, normalised particles, each with its micrograph's CTF."""
-    rows = describe(micrograph, picks, parameters)
+def run(
+    micrograph: Micrograph,
+    picks: Picks,
+    parameters: ExtractParameters,
+    described: pd.DataFrame | None = None,
+) -> Particles:
+    """Cut protein-bright, normalised particles, each with its micrograph's CTF."""
+    rows = describe(micrograph, picks, parameters) if described is None else described
     if rows.empty:
         raise InputError(f"{micrograph.name}: none of its {len(picks)} picks has room for the box")
     return Particles(cut(micrograph, rows, parameters), *split_optics(rows), micrograph.name)
@@ -94,7 +102,9 @@ def describe(micrograph: Micrograph, picks: Picks, parameters: ExtractParameters
     if correction := micrograph.metadata.get(CORRECTION_LABEL):
         inherited |= correction_columns(correction)
     defaults = {"rlnMicrographName": micrograph.name}
-    return rows.assign(**(defaults | inherited | {"rlnMicrographPixelSize": pixel_size}))
+    rows = rows.assign(**(defaults | inherited | {"rlnMicrographPixelSize": pixel_size}))
+    rows.attrs["left_out"] = len(picks) - len(rows)
+    return rows
 
 
 def cut(micrograph: Micrograph, rows: pd.DataFrame, parameters: ExtractParameters) -> np.ndarray:
@@ -147,3 +157,43 @@ def _optics(micrograph: Micrograph, parameters: ExtractParameters) -> dict[str, 
                     f"{float(known[label]):g}, not {given:g}"
                 )
     return optics
+
+
+def _count(rows: pd.DataFrame) -> str:
+    left_out = rows.attrs["left_out"]
+    if rows.empty:
+        return f"none of the {left_out:,} picks has room for the box"
+    return f"{len(rows):,} particles" + f"; {left_out:,} more too near the edge" * bool(left_out)
+
+
+STEP = Step(
+    "extract",
+    ExtractParameters,
+    (MICROGRAPHS, PICKS, CTFS),
+    micrograph_outputs.PARTICLE_STACKS,
+    run,
+    title="Extract",
+    doing="Extracting",
+    heading="Particles",
+    folder="extracted",
+    swept_first=("box",),
+    describe=describe,
+    remark=_count,
+    suggests=suggestions.handed_on("pixel_size", "polarity", *OPTICS_LABELS)
+    | {"box": suggestions.box, "rescale": suggestions.rescale},
+    hands_on=suggestions.same_names("box", "pixel_size", "polarity", *OPTICS_LABELS),
+    doc="""
+    Returns
+    -------
+    Particles
+        Protein-bright boxes with a background of mean 0 and standard deviation 1. Without `ctf`,
+        give `voltage`, `cs` and `amplitude_contrast`.
+
+    Examples
+    --------
+    >>> (made,) = spem.simulate_micrographs(count=1, size=768, pixel_size=5, snr=0.2)
+    >>> particles = spem.extract(made.micrograph, made.truth, made, box=96, rescale=48)
+    >>> particles.images.shape[1:], particles.pixel_size
+    ((48, 48), 10.0)
+    """,
+)

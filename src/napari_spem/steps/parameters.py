@@ -1,12 +1,15 @@
 """The base of every step's parameters. Forms, flags and reference docs all derive from these."""
 
+from collections.abc import Callable
 from difflib import get_close_matches
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
 
 from napari_spem.data import Image
 from napari_spem.errors import InputError
@@ -49,16 +52,16 @@ class Parameters(BaseModel):
         try:
             return cls(**values)
         except ValidationError as error:
-            raise InputError(explain(error, list(cls.model_fields))) from None
+            raise InputError(explain(error.errors(), list(cls.model_fields))) from None
 
     def uses(self, name: str) -> bool:
-        other, values = condition_of(type(self).model_fields[name])
-        return not other or getattr(self, other) in values
+        """Whether that option has any effect, given the others."""
+        return holds(condition_of(type(self).model_fields[name]), partial(getattr, self))
 
 
-def explain(error: ValidationError, known: list[str]) -> str:
+def explain(faults: list[ErrorDetails], known: list[str]) -> str:
     """The first fault as one plain line. A misspelt name comes before the one that it lacks."""
-    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
     name = str(fault["loc"][0]) if fault["loc"] else ""
     if fault["type"] == "extra_forbidden":
         return no_such("option", name, known)
@@ -79,11 +82,10 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value).removesuffix(".0")
 
 
-def condition_of(field: FieldInfo) -> tuple[str, list[str]]:
-    """The option that decides whether this one counts, if any, and its values for which it does."""
+def condition_of(field: FieldInfo) -> str:
+    """An option's `when`: the other option that decides whether this one counts."""
     extra: Any = field.json_schema_extra
-    other, _, values = extra["when"].partition("=")
-    return other, values.split("|")
+    return extra["when"]
 
 
 def known_pixel_size(image: Image, given: float | None) -> float:
@@ -99,3 +101,9 @@ def known_pixel_sizes(rows: pd.DataFrame, source: str) -> np.ndarray:
     if not (sizes > 0).all():
         raise InputError(f"{source}: {UNKNOWN_PIXEL_SIZE}")
     return sizes
+
+
+def holds(condition: str, value_of: Callable[[str], Any]) -> bool:
+    """Whether a `when`, such as "a=b|c", is met. An empty one always is."""
+    other, _, values = condition.partition("=")
+    return not other or value_of(other) in values.split("|")

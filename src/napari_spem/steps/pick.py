@@ -1,8 +1,9 @@
 """Find and outline particles."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -13,10 +14,15 @@ from napari_spem.algorithms.picking.factorisation import Divergence
 from napari_spem.algorithms.picking.templates import bank, patches, picker, scoring
 from napari_spem.data import Micrograph, Picks, Stack
 from napari_spem.errors import InputError
+from napari_spem.kinds import inputs, micrograph_outputs
 from napari_spem.runtime.progress import Progress, silent
-from napari_spem.steps import segment
+from napari_spem.steps import segment, suggestions
+from napari_spem.steps.declaration import MICROGRAPHS, Input, Step
+from napari_spem.steps.edits import CLEARANCE, with_edits, without_deleted
 from napari_spem.steps.parameters import option
+from napari_spem.steps.references import CARRASCO
 from napari_spem.steps.segment import Prepared, SegmentParameters
+from napari_spem.steps.stage_cache import NO_CACHE, StageCache
 
 MOST_TRAINING_MICROGRAPHS = 8
 MOST_TEMPLATES = 100
@@ -26,6 +32,10 @@ _WORKING_DIAMETERS_PX = {
     "border": border.WORKING_DIAMETER_PX,
     "blob": blob.WORKING_DIAMETER_PX,
 }
+# The options that each stage does not depend on.
+_AFTER_MATCHING = ("threshold",)
+_AFTER_LEARNING = (*_AFTER_MATCHING, "closed_rim", "variant", "divergence")
+_AFTER_PREPARING = (*_AFTER_LEARNING, "shape", "seed")
 THRESHOLDS = {"templates": scoring.THRESHOLD, "border": border.THRESHOLD, "blob": blob.THRESHOLD}
 
 
@@ -40,14 +50,6 @@ class PickParameters(SegmentParameters):
     ] = "templates"
     threshold: Annotated[
         float | None, option("Threshold", "The lowest score kept, in place of the method's own.")
-    ] = None
-    templates: Annotated[
-        Path | None,
-        option(
-            "Own templates",
-            "A stack of centred, protein-bright templates, in place of learnt ones.",
-            when="method=templates",
-        ),
     ] = None
     shape: Annotated[
         picker.Shape,
@@ -95,6 +97,7 @@ class Picker:
 
     parameters: PickParameters
     model: picker.TemplateModel | None = None
+    has_own_templates: bool = False  # which were given, not learnt
 
     @property
     def remark(self) -> str | None:
@@ -109,9 +112,6 @@ class Picker:
             return None
         pixel_size = self.parameters.diameter / patches.DIAMETER_PX
         return Stack(self.model.bank.images, pixel_size, "templates")
-
-    def pick(self, micrograph: Micrograph) -> Picks:
-        return self.run(prepare(micrograph, self.parameters)).picks
 
     def run(self, prepared: Prepared, progress: Progress = silent) -> PickResult:
         found, threshold = self._candidates(prepared, progress)
@@ -140,14 +140,58 @@ class Picker:
         return picker.pick_with_model(image, self.model, chosen.closed_rim), scoring.THRESHOLD
 
 
-def prepare(micrograph: Micrograph, parameters: PickParameters) -> Prepared:
-    return segment.prepare(micrograph, parameters, _WORKING_DIAMETERS_PX[parameters.method])
+def prepare(
+    micrograph: Micrograph, parameters: PickParameters, cache: StageCache = NO_CACHE
+) -> Prepared:
+    """Shrink a micrograph to the scale that the method works on."""
+    diameter_px = _WORKING_DIAMETERS_PX[parameters.method]
+    shrink = partial(segment.prepare, micrograph, parameters, diameter_px)
+    return cache.get(("prepare", id(micrograph)), parameters, shrink, _AFTER_PREPARING)
 
 
-def training_order(count: int) -> list[int]:
-    """Indices whose every beginning is spread over the data set, whose ice and defocus drift."""
-    golden_ratio = (5**0.5 - 1) / 2
-    return np.argsort(np.arange(count) * golden_ratio % 1).tolist()
+def learn_from(
+    micrographs: Iterable[Micrograph],
+    parameters: PickParameters,
+    templates: Stack | None = None,
+    progress: Progress = silent,
+    cache: StageCache = NO_CACHE,
+) -> Picker:
+    """`learn`, from those of the micrographs that the particle fits."""
+
+    def usable() -> Iterator[Prepared]:
+        for micrograph in micrographs:
+            with suppress(InputError):  # it is reported when its turn to be picked comes
+                yield prepare(micrograph, parameters, cache)
+
+    return cache.get(
+        "learn",
+        parameters,
+        lambda: learn(usable(), parameters, templates, progress),
+        _AFTER_LEARNING,
+    )
+
+
+def run(
+    micrograph: Micrograph,
+    learnt: Picker,
+    parameters: PickParameters,
+    edits: Picks | None = None,
+    cache: StageCache = NO_CACHE,
+) -> Picks:
+    """One micrograph's picks, with a person's `edits` applied."""
+    unfiltered = replace(learnt, parameters=parameters.model_copy(update={"threshold": None}))
+    found = cache.get(
+        ("match", id(micrograph)),
+        parameters,
+        lambda: unfiltered.run(prepare(micrograph, parameters, cache)),
+        _AFTER_MATCHING,
+    )
+    threshold = found.threshold if parameters.threshold is None else parameters.threshold
+    picks = found.candidates.above(threshold)
+    if edits is None:
+        return picks
+    clearance_px = CLEARANCE * parameters.diameter / found.prepared.pixel_size
+    return without_deleted(with_edits(picks, edits, clearance_px))
 
 
 def learn(
@@ -171,7 +215,7 @@ def learn(
     if not images:
         return Picker(parameters)
     if own is not None:
-        return Picker(parameters, picker.calibrate_model(images, own, progress))
+        return Picker(parameters, picker.calibrate_model(images, own, progress), True)
     return Picker(
         parameters, picker.learn_model(images, parameters.shape, parameters.seed, progress)
     )
@@ -190,3 +234,54 @@ def _fit_templates(templates: Stack, diameter: float) -> np.ndarray:
     if not images:
         raise InputError(f"{templates.name}: every template is blank")
     return bank.fit_to_box(np.stack(images), diameter / patches.DIAMETER_PX / templates.pixel_size)
+
+
+def _learnt_templates(learnt: Picker) -> dict[str, Stack]:
+    if learnt.templates is None or learnt.has_own_templates:
+        return {}
+    return {micrograph_outputs.TEMPLATES_FILE: learnt.templates}
+
+
+STEP = Step(
+    "pick",
+    PickParameters,
+    (
+        replace(MICROGRAPHS, also=(inputs.DENOISED,), argument="micrographs"),
+        Input(
+            "templates",
+            inputs.TEMPLATES,
+            "A stack of centred, protein-bright templates, in place of learnt ones.",
+            required=False,
+            when="method=templates",
+        ),
+        Input("edits", inputs.EDITS, "A person's changes to earlier picks.", required=False),
+    ),
+    micrograph_outputs.PICKS_FILES,
+    run,
+    title="Pick",
+    doing="Picking",
+    heading="Picks",
+    folder="picks",
+    swept_first=("diameter", "threshold"),
+    cheap=("threshold", "closed_rim"),
+    learn=learn_from,
+    by_products=_learnt_templates,
+    remark=lambda learnt: learnt.remark and f"no picks: {learnt.remark}",
+    reads_whole_row=False,
+    suggests=suggestions.handed_on("diameter", "pixel_size", "polarity"),
+    hands_on=suggestions.same_names("diameter", "pixel_size", "polarity"),
+    doc=f"""
+    Returns
+    -------
+    Picks
+        Centres in pixels, scores, and ellipses in Å, the best first. A list of micrographs gives a
+        list, picked with templates learnt from them all.
+    {CARRASCO}
+    Examples
+    --------
+    >>> (made,) = spem.simulate_micrographs(count=1, size=768, pixel_size=5, snr=0.2)
+    >>> picks = spem.pick(made.micrograph, diameter=350, method="border")
+    >>> bool(spem.score(picks, made.truth, diameter=350).f1["all"] > 0.9)
+    True
+    """,
+)

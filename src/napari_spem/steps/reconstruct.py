@@ -12,10 +12,15 @@ from napari_spem.algorithms.reconstruction.sections import Sections
 from napari_spem.algorithms.reconstruction.symmetry import point_group
 from napari_spem.algorithms.refinement.mask import particle_mask
 from napari_spem.data import Particles, Volume
+from napari_spem.kinds import outputs
+from napari_spem.results import Reconstruction
 from napari_spem.runtime.progress import Progress, part_of, silent
-from napari_spem.steps.maps import BFactor, Reconstruction, finish_maps, mask_for
+from napari_spem.steps import suggestions
+from napari_spem.steps.declaration import MASK, PARTICLES, Step
 from napari_spem.steps.parameters import Parameters, PixelSize, Seed, option
 from napari_spem.steps.poses import HALF_LABEL, Symmetry, given_poses, open_for_3d, second_half
+from napari_spem.steps.references import SORZANO
+from napari_spem.steps.sharpening import BFactor, finish_maps, mask_on_grid, sharpen_again
 
 _ALGEBRAIC = "method=art|sirt"
 _CHANGES = {"phase-flip": data_refinement.flip_phases, "none": data_refinement.ignore_ctf}
@@ -101,9 +106,10 @@ def run(
     mask: Volume | None = None,
     progress: Progress = silent,
 ) -> Reconstruction:
-    """`mask` takes the place of the automatic one."""
+    """Reconstruct the map and its halves. `mask` takes the place of the automatic one."""
     prepared = open_for_3d(particles, parameters.pixel_size, parameters.diameter)
-    source, own_mask = prepared.source, mask_for(prepared, mask) if mask else None
+    source = prepared.source
+    own_mask = mask_on_grid(mask, prepared.pixel_size, source.box_px) if mask else None
     poses, second = given_poses(prepared, True), second_half(particles, parameters.seed)
     support = None
     if parameters.confined:
@@ -116,7 +122,7 @@ def run(
         part_of(progress, 0, 0.95),
     )
     halved = prepared.with_columns(None, **{HALF_LABEL: second + 1})
-    return finish_maps(halved, maps, prepared.pixel_size, own_mask, parameters.b_factor)
+    return finish_maps(halved, maps, prepared.pixel_size, mask, parameters.b_factor)
 
 
 def _method(p: ReconstructParameters, support: np.ndarray | None) -> data_refinement.Method:
@@ -132,3 +138,34 @@ def _method(p: ReconstructParameters, support: np.ndarray | None) -> data_refine
     if p.ctf == "idr":
         return data_refinement.DataRefinement(method, p.idr_iterations, p.idr_relaxation)
     return method
+
+
+STEP = Step(
+    "reconstruct",
+    ReconstructParameters,
+    (PARTICLES, MASK),
+    outputs.MAPS,
+    run,
+    title="Reconstruct",
+    doing="Reconstructing",
+    heading="Reconstructed map",
+    folder="reconstructed",
+    swept_first=("method",),
+    cheap=("b_factor",),  # not the mask, which may confine the density
+    adjust=sharpen_again,
+    suggests=suggestions.handed_on("symmetry"),
+    hands_on=suggestions.same_names("symmetry"),
+    doc=f"""
+    Returns
+    -------
+    Reconstruction
+        The map and its halves, their FSC, and the resolution in Å.
+    {SORZANO}
+    Examples
+    --------
+    >>> particles = spem.simulate_particles(specimen="asymmetric", count=60, box=24, snr=2)
+    >>> truth = spem.simulate_map(specimen="asymmetric")
+    >>> bool(spem.compare(spem.reconstruct(particles).filtered, truth).correlation.iloc[0] > 0.9)
+    True
+    """,
+)

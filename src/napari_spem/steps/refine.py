@@ -1,27 +1,30 @@
-"""Refine a map and its particles' poses together, from a rough reference or from none."""
+"""Refine a map and its particles' poses together, from a rough reference."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
-
-from napari_spem.algorithms.maps.shells import Shells
-from napari_spem.algorithms.reconstruction.direct import fourier_inversion
 from napari_spem.algorithms.reconstruction.fourier_samples import FourierSamples
 from napari_spem.algorithms.reconstruction.halves import reconstruct_halves
 from napari_spem.algorithms.reconstruction.sections import Sections
 from napari_spem.algorithms.reconstruction.symmetry import point_group
-from napari_spem.algorithms.refinement.first_map import FINAL_CYCLES, FirstMap
 from napari_spem.algorithms.refinement.gold_standard import Refiner
 from napari_spem.data import Particles, Volume
-from napari_spem.errors import InputError
+from napari_spem.kinds import outputs
+from napari_spem.results import Reconstruction
 from napari_spem.runtime.progress import Progress, silent
-from napari_spem.steps.assign import Assigning, SearchParameters, reference_for
-from napari_spem.steps.maps import BFactor, Reconstruction, finish_maps, mask_for
+from napari_spem.steps.assign import (
+    SEARCH_HANDS_ON,
+    SEARCH_SUGGESTS,
+    PoseSearchRun,
+    SearchParameters,
+    enough_for_a_map,
+    reference_for,
+)
+from napari_spem.steps.declaration import MASK, PARTICLES, REFERENCE, Step
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import HALF_LABEL, second_half
+from napari_spem.steps.references import SORZANO
+from napari_spem.steps.sharpening import BFactor, finish_maps, mask_on_grid, sharpen_again
 
-_FEWEST_PARTICLES = 40
 _FILTER_EDGE = 1.5  # shells that the reference's low-pass reaches beyond its radius
 
 
@@ -38,32 +41,9 @@ class RefineParameters(SearchParameters):
     b_factor: BFactor = None
 
 
-class InitialModelParameters(SearchParameters):
-    starts: Annotated[
-        int,
-        option("Starts", "At most this many random starts; the best is kept.", ge=1, le=100),
-    ] = 8
+class Refinement(PoseSearchRun[Reconstruction]):
+    """A refinement of independent halves, whose map so far can be had at any time."""
 
-
-@dataclass(frozen=True)
-class InitialModel:
-    """Its hand is arbitrary, and so is its orientation, but for the symmetry's axes."""
-
-    particles: Particles
-    map: Volume
-    filtered: Volume  # at the resolution that was used
-    confirmed: bool | None  # whether two starts found it; None if that is not on record
-
-    @property
-    def summary(self) -> str:
-        if self.confirmed is None:
-            return "its hand is arbitrary"
-        if self.confirmed:
-            return "two starts agree on this map; its hand is arbitrary"
-        return "no two starts agreed, so look at the map and try more (--starts)"
-
-
-class Refinement(Assigning[Reconstruction]):
     def __init__(
         self,
         particles: Particles,
@@ -71,10 +51,12 @@ class Refinement(Assigning[Reconstruction]):
         reference: Volume,
         mask: Volume | None = None,
     ) -> None:
-        self.prepared = prepared = parameters.open(_enough(particles))
+        self.prepared = prepared = parameters.open(enough_for_a_map(particles))
         start = parameters.initial_resolution or parameters.diameter / 6
         self._first_radius = max(prepared.source.box_px * prepared.pixel_size / start, 2)
-        self._b_factor, self._mask = parameters.b_factor, mask_for(prepared, mask) if mask else None
+        self._b_factor, self._mask = parameters.b_factor, mask
+        if mask:  # so that a bad one is refused now, not after the last iteration
+            mask_on_grid(mask, prepared.pixel_size, prepared.source.box_px)
         self._group = point_group(parameters.symmetry)
         self._second = second_half(particles, parameters.seed)
         super().__init__(
@@ -90,7 +72,8 @@ class Refinement(Assigning[Reconstruction]):
         )
 
     def result(self, progress: Progress = silent) -> Reconstruction:
-        prepared, shared = self.prepared, self._first_radius + _FILTER_EDGE
+        prepared = self.prepared
+        shared = prepared.source.box_px * prepared.pixel_size / (self._first_radius + _FILTER_EDGE)
         particles = self.particles(**{HALF_LABEL: self._second + 1})
         sections = Sections(
             prepared.source, self.state.poses, FourierSamples(prepared.source.box_px)
@@ -99,33 +82,33 @@ class Refinement(Assigning[Reconstruction]):
         return finish_maps(particles, maps, prepared.pixel_size, self._mask, self._b_factor, shared)
 
 
-class InitialModelSearch(Assigning[InitialModel]):
-    def __init__(self, particles: Particles, parameters: InitialModelParameters) -> None:
-        self.prepared = prepared = parameters.open(_enough(particles))
-        self._group, limits = point_group(parameters.symmetry), parameters.limits(prepared)
-        super().__init__(
-            FirstMap(prepared.source, self._group, limits, parameters.starts, parameters.seed)
-        )
-
-    @property
-    def has_result(self) -> bool:
-        return super().has_result and not self.state.searching
-
-    def result(self, progress: Progress = silent) -> InitialModel:
-        source, pixel_size = self.prepared.source, self.prepared.pixel_size
-        particles, shells = self.particles(), Shells(source.box_px)
-        sections = Sections(source, self.state.poses, FourierSamples(source.box_px))
-        volume = fourier_inversion(sections, np.arange(source.count), self._group, progress)
-        gains = shells.low_pass(FINAL_CYCLES * source.box_px / source.diameter_px)
-        return InitialModel(
-            particles,
-            Volume(volume, pixel_size, "map"),
-            Volume(shells.filtered(volume, gains), pixel_size, "filtered"),
-            bool(self.state.confirmed),
-        )
-
-
-def _enough(particles: Particles) -> Particles:
-    if len(particles) < _FEWEST_PARTICLES:
-        raise InputError(f"{particles.name}: {len(particles)} particles are too few for a map")
-    return particles
+STEP = Step(
+    "refine",
+    RefineParameters,
+    (PARTICLES, REFERENCE, MASK),
+    outputs.REFINED_MAPS,
+    Refinement,
+    title="Refine",
+    doing="Refining",
+    heading="Refined map",
+    folder="refined",
+    swept_first=("diameter",),
+    cheap=("b_factor", "mask"),
+    adjust=sharpen_again,
+    suggests=SEARCH_SUGGESTS,
+    hands_on=SEARCH_HANDS_ON,
+    doc=f"""
+    Returns
+    -------
+    Reconstruction
+        The map and its halves, their FSC and resolution in Å, and the particles with their poses.
+    {SORZANO}
+    Examples
+    --------
+    >>> particles = spem.simulate_particles(specimen="asymmetric", count=60, box=24, snr=2)
+    >>> truth = spem.simulate_map(specimen="asymmetric")
+    >>> refined = spem.refine(particles, truth, diameter=260)
+    >>> bool(spem.compare(refined.filtered, truth).correlation.iloc[0] > 0.9)
+    True
+    """,
+)

@@ -1,6 +1,6 @@
 """Outline particles that were picked elsewhere or by hand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -10,6 +10,9 @@ from napari_spem.algorithms.picking.outline import outline_particles
 from napari_spem.algorithms.picking.working_image import WorkingImage, make_working_image
 from napari_spem.data import ELLIPSE_COLUMNS, Micrograph, Picks
 from napari_spem.errors import InputError
+from napari_spem.kinds import inputs, micrograph_outputs
+from napari_spem.steps import suggestions
+from napari_spem.steps.declaration import MICROGRAPHS, PICKS, Step
 from napari_spem.steps.parameters import (
     Diameter,
     Parameters,
@@ -19,6 +22,7 @@ from napari_spem.steps.parameters import (
     known_pixel_size,
 )
 from napari_spem.steps.place import check_picks_belong
+from napari_spem.steps.references import CARRASCO
 
 SMALLEST_DIAMETER_PX = 8
 FEWEST_DIAMETERS_ACROSS = 2
@@ -107,3 +111,33 @@ def outline(prepared: Prepared, picks: Picks) -> Picks:
     score = np.where(picks.table.score.isna(), outlines.edge_strength, picks.table.score)
     table = picks.table.assign(score=score, **prepared.ellipse_columns(outlines.ellipses))
     return Picks.from_columns(table, prepared.pixel_size)
+
+
+STEP = Step(
+    "segment",
+    SegmentParameters,
+    (replace(MICROGRAPHS, also=(inputs.DENOISED,)), PICKS),
+    micrograph_outputs.PICKS_FILES,
+    run,
+    title="Outline",
+    doing="Outlining",
+    heading="Outlines",
+    folder="outlined",
+    swept_first=("diameter",),
+    reads_whole_row=False,
+    suggests=suggestions.handed_on("diameter", "pixel_size", "polarity"),
+    hands_on=suggestions.same_names("diameter", "pixel_size", "polarity"),
+    doc=f"""
+    Returns
+    -------
+    Picks
+        The same picks at the same places, each with its ellipse in Å and its view.
+    {CARRASCO}
+    Examples
+    --------
+    >>> (made,) = spem.simulate_micrographs(count=1, size=768, pixel_size=5, snr=0.2)
+    >>> outlined = spem.segment(made.micrograph, made.truth.xy, diameter=350)
+    >>> bool(300 < outlined.table.major_axis.median() < 450)
+    True
+    """,
+)

@@ -1,10 +1,13 @@
 """Which micrographs are good enough to extract particles from."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
+from napari_spem.steps.declaration import CTFS, MICROGRAPHS, PICKS, Step
 from napari_spem.steps.parameters import Parameters, option
 
 MEASURES = {
@@ -44,3 +47,22 @@ class SelectParameters(Parameters):
             values = measures[name[4:]].to_numpy(float)
             kept &= ~(values < limit if name.startswith("min") else values > limit)
         return kept
+
+
+def run(
+    measures: pd.DataFrame, verdicts: Mapping[str, bool], parameters: SelectParameters
+) -> np.ndarray:
+    """Which rows of `measures` are accepted: by a person's verdict, or else by the thresholds."""
+    by_thresholds = zip(measures.index, parameters.passes(measures), strict=True)
+    return np.array([verdicts.get(name, passes) for name, passes in by_thresholds], bool)
+
+
+# It writes nothing: the steps after it in a recipe leave out what it rejects.
+STEP = Step(
+    "select",
+    SelectParameters,
+    (MICROGRAPHS, CTFS, replace(PICKS, required=False)),
+    None,
+    run,
+    title="Browse",
+)

@@ -1,9 +1,10 @@
 """A sweep from files to files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from matplotlib.figure import Figure
 
@@ -11,39 +12,43 @@ from napari_spem.errors import InputError
 from napari_spem.io.csv import write_csv
 from napari_spem.io.files import replacing
 from napari_spem.io.images import read_volume
-from napari_spem.io.particles import read_particles
+from napari_spem.io.pick_files import PickFiles
 from napari_spem.io.sources import find_micrographs
-from napari_spem.jobs.job import Job
-from napari_spem.jobs.journal import Writer
-from napari_spem.jobs.pick_files import PickFiles
+from napari_spem.jobs.folder import OutputFolder
+from napari_spem.jobs.records import Request
+from napari_spem.jobs.whole_set import write_together
+from napari_spem.kinds import inputs as kinds
+from napari_spem.kinds.outputs import Writer
 from napari_spem.previews import figures
+from napari_spem.steps.declaration import Step
+from napari_spem.sweeps.inputs import Inputs, Subject
 from napari_spem.sweeps.sweep import Sweep, changes
-from napari_spem.sweeps.trial import Inputs, Subject
 from napari_spem.workflow.measures import listed_measures, spanning_defocus
 
+_STEP_NAME = "sweep"  # in the journal
 _CELL_INCHES, _TITLE_INCHES = 3.2, 0.4
 
 
 def read_inputs(
-    sweep: Sweep,
-    paths: Sequence[Path],
-    sample: int,
-    picks: Path | None,
-    reference: Path | None,
-    truth: Path | None,
+    step: Step, paths: Mapping[str, Sequence[Path]], sample: int, truth: Path | None
 ) -> Inputs:
-    takes = sweep.trial.takes
-    if (takes == "picks" and not picks) or (takes == "reference" and not reference):
-        raise InputError(f"this step needs --{takes}")
-    if takes in ("micrographs", "picks"):
-        return Inputs(_read_subjects(paths, sample, picks, truth))
-    if len(paths) != 1:
-        raise InputError("this step takes one particles file")
-    return Inputs(
-        reference=read_volume(reference) if reference else None,
-        truth=read_volume(truth) if truth else None,
-        particles=read_particles(paths[0]),
-    )
+    """`paths` are the step's inputs by name. Of micrographs, only a `sample` is read."""
+    values, picks = {}, None
+    for given in step.given_inputs:
+        own, count = paths.get(given.name, ()), given.kind.path_count
+        if not own and given.required:
+            raise InputError(f"this step needs --{given.name}")
+        if own and len(own) != (count or len(own)):
+            raise InputError(
+                f"this step takes {count} file{'s' * (count != 1)} of {given.kind.name}"
+            )
+        if own and given.kind is kinds.PICKS:
+            picks = own[0]
+        elif own and count:
+            values[given.name] = given.kind.read(*own)
+    if step.on_each_micrograph:
+        return Inputs(_read_subjects(paths[step.inputs[0].name], sample, picks, truth), values)
+    return Inputs((), values, read_volume(truth) if truth else None)
 
 
 def _read_subjects(
@@ -65,17 +70,23 @@ def _read_subjects(
     ]
 
 
-def names_for(inputs: Inputs) -> list[str]:
+def check_replaceable(inputs: Inputs, folder: OutputFolder) -> None:
+    for name in _file_names(inputs):
+        folder.check_replaceable(name, _STEP_NAME)
+
+
+def _file_names(inputs: Inputs) -> list[str]:
     grids = [f"grid{number}.png" for number in range(1, max(len(inputs.subjects), 1) + 1)]
     return [*grids, "plot.png", "sweep.csv"]
 
 
-def write_sweep(sweep: Sweep, inputs: Inputs, job: Job) -> None:
-    *grids, plot, table = names_for(inputs)
+def write_sweep(sweep: Sweep, inputs: Inputs, folder: OutputFolder) -> None:
+    *grids, plot, table = _file_names(inputs)
     drawn = {name: _grid(sweep, inputs, at) for at, name in enumerate(grids)} | {plot: _plot(sweep)}
     writers: dict[str, Writer] = {name: partial(_save, figure) for name, figure in drawn.items()}
     writers[table] = partial(write_csv, table=sweep.table())
-    job.write(writers)
+    request = Request(_STEP_NAME, sweep.settings[0], [], {"sweep": uuid4().hex})  # never finished
+    write_together(folder, request, request.record(folder.path), writers)
 
 
 def _save(figure: Figure, path: Path) -> None:

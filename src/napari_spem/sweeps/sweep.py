@@ -12,11 +12,11 @@ from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.runtime.parallel import distributed_map
 from napari_spem.runtime.progress import Progress, silent
-from napari_spem.steps.parameters import as_text, no_such
-from napari_spem.sweeps import micrograph_trials, particle_trials
-from napari_spem.sweeps.trial import MERITS, Inputs, Outcome
+from napari_spem.steps.declaration import load_step
+from napari_spem.steps.parameters import as_text
+from napari_spem.sweeps.inputs import Inputs, Outcome
+from napari_spem.sweeps.outcomes import MERITS, try_setting
 
-TRIALS = micrograph_trials.TRIALS | particle_trials.TRIALS
 MOST_SETTINGS = 100
 
 
@@ -26,16 +26,16 @@ class Sweep:
     def __init__(
         self, step: str, base: Mapping[str, Any], axes: Mapping[str, Sequence[Any]]
     ) -> None:
-        if step not in TRIALS:
-            raise InputError(no_such("step", step, list(TRIALS)))
-        self.trial = TRIALS[step]
+        self.step = load_step(step)
+        if not self.step.output:
+            raise InputError(f"{step} gives nothing to compare")
         self.names = list(axes)
         lengths = tuple(map(len, axes.values()))
         self.shape = (1, *lengths) if len(axes) == 1 else lengths  # rows and columns
         if len(axes) not in (1, 2) or not 0 < np.prod(self.shape) <= MOST_SETTINGS:
             raise InputError(f"vary one or two options, over at most {MOST_SETTINGS} settings")
         self.settings: list[Any] = [
-            self.trial.model.checked(**{**base, **dict(zip(axes, values, strict=True))})
+            self.step.parameters.checked(**{**base, **dict(zip(axes, values, strict=True))})
             for values in product(*axes.values())
         ]
         for name in axes:
@@ -54,13 +54,13 @@ class Sweep:
         """Fill `outcomes`, yielding each index. A setting that fails has its cause there."""
         groups: dict[str, list[int]] = {}
         for index, setting in enumerate(self.settings):
-            costly = setting.model_dump_json(exclude=set(self.trial.cheap))
+            costly = setting.model_dump_json(exclude=set(self.step.cheap))
             groups.setdefault(costly, []).append(index)
-        run, settings = self.trial.run, self.settings  # without `self`, which need not travel
+        step, settings = self.step, self.settings  # without `self`, which need not travel
 
         def attempt(index: int) -> Outcome:
             try:
-                return run(inputs, settings[index])
+                return try_setting(step, inputs, settings[index])
             except InputError as error:
                 return Outcome(error=str(error))
 

@@ -1,1 +1,1 @@
-"""From micrographs to a map in one folder, by a recipe."""
+"""Recipes, and the run folders that hold their results and a person's verdicts."""

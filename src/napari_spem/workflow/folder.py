@@ -1,239 +1,221 @@
 """A run folder: a recipe, a review, and a subfolder of results for each step."""
 
-import os
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
-from importlib.metadata import version
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
-import pandas as pd
-
-from napari_spem.data import Micrograph
 from napari_spem.errors import InputError
-from napari_spem.io.files import absolute, naming_errors
+from napari_spem.io.files import exists, naming_errors
 from napari_spem.io.sources import Source, find_micrographs
-from napari_spem.io.toml import write_toml
-from napari_spem.jobs import maps
-from napari_spem.jobs.classification import KEPT_NAME, classify_file, keep_classes
-from napari_spem.jobs.ctf import FITS_FOLDER, ctf_files, read_fit
-from napari_spem.jobs.edits import EDITS_FOLDER
-from napari_spem.jobs.extraction import extract_files
-from napari_spem.jobs.picking import pick_files
-from napari_spem.jobs.runner import Report
+from napari_spem.jobs.execute import execute, upgrade
+from napari_spem.jobs.history import (
+    REVIEW_NAME,
+    TABLES_WITH_PATHS,
+    earlier_results,
+    is_run_folder,
+    repoint,
+)
+from napari_spem.jobs.job import Report
+from napari_spem.jobs.journal import Journal
+from napari_spem.jobs.locking import holding
+from napari_spem.kinds import micrograph_outputs
+from napari_spem.kinds.inputs import EDITS_FOLDER
 from napari_spem.runtime.progress import Progress, part_of, silent
 from napari_spem.steps.iterating import Watch
-from napari_spem.steps.select import SelectParameters
-from napari_spem.workflow.measures import read_measures
-from napari_spem.workflow.recipe import STEPS, Recipe, read_recipe, write_recipe
-from napari_spem.workflow.review import Review, read_review, write_review
+from napari_spem.steps.parameters import no_such
+from napari_spem.workflow.plan import Plan
+from napari_spem.workflow.recipe import Entry, Recipe, read_recipe, write_recipe
+from napari_spem.workflow.review import Review, name_finder, plain_name, read_review, write_review
+from napari_spem.workflow.starts import (
+    MICROGRAPHS,
+    Places,
+    by_kind,
+    find_starts,
+    sort_into_groups,
+)
+from napari_spem.workflow.wiring import Wiring
 
-RECIPE_NAME, REVIEW_NAME, _RECORD_NAME = "recipe.toml", "review.toml", "parameters.toml"
-# Each step that writes: its folder, and what it does.
-FOLDERS = {
-    "ctf": ("ctf", "Fitting rings"),
-    "pick": ("picks", "Picking"),
-    "extract": ("extracted", "Extracting"),
-    "classify2d": ("classes", "Classifying"),
-    "initial_model": ("first_map", "Searching for a map"),
-    "refine": ("refined", "Refining"),
-}
-MICROGRAPH_STEPS = ("ctf", "pick", "extract")
-_INDEPENDENT = ("ctf", "pick")  # they take the micrographs, and no other step's results
+RECIPE_NAME = "recipe.toml"
+# Verdicts are saved while a step runs, and so have a lock of their own, held for a moment.
+_REVIEW_LOCK, _REVIEW_WAIT_SECONDS = ".spem-review-lock", 10
 _EARLIER_SHARE = 0.1  # of the progress bar, for the steps before the one that was asked for
-
-
-def is_run_folder(path: Path) -> bool:
-    return (path / REVIEW_NAME).is_file()
 
 
 class RunFolder:
     """Nothing is written until there is something to keep."""
 
-    def __init__(self, path: Path, micrographs: Sequence[Path] = ()) -> None:
+    def __init__(self, path: Path, inputs: Sequence[Path] = ()) -> None:
         self.path = path
         self._running = Lock()
-        self.review = read_review(path / REVIEW_NAME) if is_run_folder(path) else Review()
-        self.recipe = read_recipe(path / RECIPE_NAME) if (path / RECIPE_NAME).exists() else Recipe()
-        given = [absolute(it) for it in micrographs]
-        own = self.review.micrographs
-        if given and own and set(given) != set(own) and all(it.exists() for it in own):
-            raise InputError(f"{path}: is the run of {own[0]}; choose another folder")
-        self.review.micrographs = given or own
-        if not self.review.micrographs:
-            raise InputError(f"{path}: is not a run folder, and no micrographs were given")
+        self.review, self.recipe = Review(), Recipe()
+        self.reload()
+        self.starts = find_starts(path, self.review.starts, sort_into_groups(inputs))
+        self._has_saved_starts = False
 
-    def __truediv__(self, step: str) -> Path:
-        return self.path / FOLDERS[step][0]
-
-    def set_recipe(self, recipe: Recipe) -> None:
-        if self.recipe.steps and recipe != self.recipe and not is_run_folder(self.path):
-            raise InputError(f"{self.path}: has another {RECIPE_NAME}; choose another folder")
-        self.save_review()
-        if recipe != self.recipe or not (self.path / RECIPE_NAME).exists():
-            write_recipe(self.path / RECIPE_NAME, recipe)
-        for step in STEPS:
-            if recipe.steps.get(step) != self.recipe.steps.get(step):
-                self._outdate(_first_to_notice(step, recipe))
-        if (recipe.reference, recipe.mask) != (self.recipe.reference, self.recipe.mask):
-            self._outdate("refine")
-        self.recipe = recipe
-
-    def save_review(self, outdates: str | None = None) -> None:
-        """`outdates` is the first step that has yet to take the change into account."""
-        write_review(self.path / REVIEW_NAME, self.review)
-        self._outdate(outdates)
-
-    def inherit_hand_work(self, other: Path) -> None:
-        """Start from the verdicts and edits of `other`, if it is a run of the same micrographs."""
-        if is_run_folder(self.path) or not is_run_folder(other):
-            return
-        theirs = read_review(other / REVIEW_NAME)
-        if set(theirs.micrographs) == set(self.review.micrographs):
-            self.review = theirs
-            edits = (self / "pick").relative_to(self.path) / EDITS_FOLDER
-            if (other / edits).is_dir():
-                with naming_errors(self.path):
-                    shutil.copytree(other / edits, self.path / edits, dirs_exist_ok=True)
+    def reload(self) -> None:
+        """Take up what another window, or a person with an editor, has saved."""
+        if is_run_folder(self.path):
+            self.review = read_review(self.path / REVIEW_NAME)
+        if exists(self.path / RECIPE_NAME):
+            self.recipe = read_recipe(self.path / RECIPE_NAME)
 
     def sources(self) -> list[Source]:
-        return find_micrographs(self.review.micrographs, skip=self.path)
+        """Its micrographs, if it was started with any."""
+        paths = self.starts.get(MICROGRAPHS)
+        return find_micrographs(paths, skip=self.path) if paths else []
 
-    def micrograph(self, source: Source) -> Micrograph:
-        """With the CTF that this run has fitted to it."""
-        fit = self / "ctf" / FITS_FOLDER / f"{source.name}.star"
-        return source.read().with_metadata(read_fit(fit) if fit.exists() else {})
+    def plan(self, sources: Sequence[Source] | None = None, recipe: Recipe | None = None) -> Plan:
+        wiring = Wiring(recipe or self.recipe, by_kind(self.starts))
+        return Plan(self.path, wiring, self.review, self.sources() if sources is None else sources)
 
-    def measures(self, sources: Sequence[Source], progress: Progress = silent) -> pd.DataFrame:
-        return read_measures(sources, self / "ctf" / FITS_FOLDER, self / "pick", progress)
+    def set_recipe(self, recipe: Recipe) -> None:
+        self.plan([], recipe).wiring.check()
+        if self.recipe.entries and recipe != self.recipe and not is_run_folder(self.path):
+            raise InputError(f"{self.path}: has another {RECIPE_NAME}; choose another folder")
+        self.change_review(lambda _: None)
+        if recipe != self.recipe or not exists(self.path / RECIPE_NAME):
+            write_recipe(self.path / RECIPE_NAME, recipe)
+        self.recipe = recipe
 
-    def accepted(self, measures: pd.DataFrame) -> np.ndarray:
-        """(n,): by a person's verdict, or else by the recipe's thresholds."""
-        passes = self.recipe.steps.get("select", SelectParameters()).passes(measures)
-        by_thresholds = zip(measures.index, passes, strict=True)
-        return np.array([self.review.verdicts.get(name, ok) for name, ok in by_thresholds], bool)
+    def set_entry(self, entry: Entry, order: Sequence[str] = ()) -> None:
+        """Put one entry in the recipe as it now is on disk."""
+        self.reload()
+        self.set_recipe(self.recipe.with_entry(entry, order))
 
-    def steps_up_to(self, last: str = "refine") -> list[str]:
-        names = list(FOLDERS)
-        return [it for it in names[: names.index(last) + 1] if it in self.recipe.steps]
+    def change_review(self, change: Callable[[Review], object]) -> None:
+        """Apply a change to the review as it now is on disk, so that no one else's is lost."""
+        with holding(self.path, _REVIEW_LOCK, _REVIEW_WAIT_SECONDS):
+            is_there = is_run_folder(self.path)
+            before = read_review(self.path / REVIEW_NAME) if is_there else self.review
+            review = deepcopy(before)
+            change(review)
+            if not self._has_saved_starts:
+                review.starts = {it: self._places(it, review) for it in self.starts}
+            if review != before or not is_there:
+                write_review(self.path / REVIEW_NAME, review)
+        self.review = review
+        self._has_saved_starts = all(places.marks for places in review.starts.values())
 
-    def has_run(self, step: str) -> bool:
-        return (self / step / _RECORD_NAME).exists()
+    def inherit_hand_work(self, other: Path) -> None:
+        """Start from the verdicts and edits of `other`, if it is a run of the same data."""
+        if is_run_folder(self.path) or not is_run_folder(other):
+            return
+        theirs = RunFolder(other)
+        if {it: set(paths) for it, paths in theirs.starts.items()} == {
+            it: set(paths) for it, paths in self.starts.items()
+        }:
+            self.review = theirs.review
+            for edits in other.glob(f"*/{EDITS_FOLDER}"):
+                with naming_errors(self.path):
+                    shutil.copytree(edits, self.path / edits.relative_to(other), dirs_exist_ok=True)
 
-    def is_current(self, step: str) -> bool:
-        """Whether it has run since its settings, or anything that it takes, last changed."""
-        alone = step in _INDEPENDENT or step not in self.recipe.steps
-        latest = 0
-        for name in [step] if alone else self.steps_up_to(step):
-            ran_at = self._ran_at(name)
-            if not ran_at or (ran_at < latest and name not in _INDEPENDENT):
-                return False
-            latest = max(latest, ran_at)
-        return True
-
-    def particles_for(self, step: str) -> Path:
-        if step != "classify2d" and "classify2d" in self.recipe.steps:
-            return self / "classify2d" / KEPT_NAME
-        return self / "extract" / "particles.star"
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Be the only one that runs steps here. A task of our own that is ending is waited for."""
+        with self._running, holding(self.path):
+            yield
 
     def run(
         self,
-        step: str,
+        name: str,
         sources: Sequence[Source],
         progress: Progress = silent,
         watch: Watch | None = None,
     ) -> Report:
-        """Bring one step up to date with the results before it. What is finished is skipped."""
-        with self._running:
-            report = self._run(step, sources, progress, watch)
-            if report.written or (report.skipped and not self.is_current(step)):
-                record = {"napari_spem": version("napari-spem"), step: self.recipe.section(step)}
-                write_toml(self / step / _RECORD_NAME, record)
+        """Bring one step up to date with the results before it. The folder must be `held`."""
+        self.review = read_review(self.path / REVIEW_NAME)
+        plan, entry = self.plan(sources), self.recipe.get(name)
+        assert entry
+        if entry.step.output is micrograph_outputs.PARTICLE_STACKS:
+            self._check_verdicts(plan)
+        report = execute(plan.job(entry), progress, watch)
+        if plan.class_selection(entry):
+            self._keep_classes(entry, sources, report)
+        for earlier in earlier_results(self.path / entry.folder):
+            for table in filter(exists, (earlier / it for it in TABLES_WITH_PATHS)):
+                with suppress(InputError):
+                    repoint(table)
         return report
+
+    def upgrade(self, sources: Sequence[Source]) -> None:
+        """Record in full what version 0.3.0 finished, before anything changes a date it went by."""
+        plan = self.plan(sources)
+        for entry in plan.writing_entries:
+            with suppress(InputError):
+                if Journal(self.path / entry.folder).is_of_release:
+                    upgrade(plan.job(entry))
+                    if selection := plan.class_selection(entry):
+                        upgrade(selection)
 
     def run_up_to(
         self,
-        step: str,
+        names: Sequence[str],
         sources: Sequence[Source],
         progress: Progress,
         watch: Watch | None = None,
-        every: bool = False,
     ) -> Report:
-        """`run` what this step needs, or `every` step before it, then the step itself."""
-        before = self.steps_up_to(step)[:-1] if every or step not in _INDEPENDENT else []
+        """Run those entries and what they need; return the report of the last."""
+        wiring, entries = self.plan(sources).wiring, self.recipe.entries
+        needed = {it.name for each in entries if each.name in names for it in wiring.needs(each)}
+        *before, last = [it for it in self.recipe.names if it in names or it in needed]
         share = _EARLIER_SHARE if before else 0
-        for done, name in enumerate(before):
-            start, stop = share * done / len(before), share * (done + 1) / len(before)
-            _require_results(self.run(name, sources, part_of(progress, start, stop)))
-        report = self.run(step, sources, part_of(progress, share, 1), watch)
+        with self.held():
+            self.upgrade(sources)
+            for done, name in enumerate(before):
+                start, stop = share * done / len(before), share * (done + 1) / len(before)
+                _require_results(self.run(name, sources, part_of(progress, start, stop)))
+            report = self.run(last, sources, part_of(progress, share, 1), watch)
         _require_results(report)
         return report
 
-    def _run(
-        self, step: str, sources: Sequence[Source], progress: Progress, watch: Watch | None
-    ) -> Report:
-        out = self / step
-        parameters = self.recipe.steps[step]
-        if not sources:
-            return Report()
-        if step == "ctf":
-            return ctf_files(sources, out, parameters, progress)
-        if step == "pick":
-            return pick_files(sources, out, parameters, progress)
-        if step == "extract":
-            return self._extract(sources, progress)
-        particles = self.particles_for(step)
-        if step == "classify2d":
-            report = classify_file(particles, out, parameters, progress, watch)
-            left_out = keep_classes(out, self.review.rejected_among)
-            if self.review.rejected_classes and not left_out:
-                report.remarks.append(
-                    "these are not the classes that were chosen among, so all are kept"
-                )
-            return report
-        if step == "initial_model":
-            return maps.initial_model_file(particles, out, parameters, progress, watch)
-        reference = self.recipe.reference or self / "initial_model" / "map.mrc"
-        mask = self.recipe.mask
-        return maps.refine_file(particles, reference, mask, out, parameters, progress, watch)
+    def live_entries(self) -> list[str]:
+        """The steps at the top of the recipe that take in each micrograph as it arrives."""
+        names = []
+        for entry in self.recipe.entries:
+            step = entry.step
+            if not step.on_each_micrograph or step.output is micrograph_outputs.PARTICLE_STACKS:
+                if step.output:
+                    break
+            else:
+                names.append(entry.name)
+        return names
 
-    def _ran_at(self, step: str) -> int:
-        """The date of its record in ns; 0 if it has none, or has been outdated."""
-        return (self / step / _RECORD_NAME).stat().st_mtime_ns if self.has_run(step) else 0
+    def _places(self, group: str, review: Review) -> Places:
+        """Where a group's files are. If they are out of reach, where they were."""
+        places, before = Places.of(group, self.starts[group], self.path), review.starts.get(group)
+        return before if before and before.marks and not places.marks else places
 
-    def _outdate(self, step: str | None) -> None:
-        if step:
-            with suppress(OSError):
-                os.utime(self / step / _RECORD_NAME, (0, 0))
-
-    def _extract(self, sources: Sequence[Source], progress: Progress) -> Report:
-        measures = self.measures(sources)
-        ctf = self / "ctf" / "micrographs.star" if "ctf" in self.recipe.steps else None
-        # Those that the steps before could not do have been reported there.
-        usable = measures.picks.notna()
-        if ctf:
-            usable &= measures.defocus.notna()
-        wanted = set(measures.index[self.accepted(measures) & usable])
-        if not wanted:
-            needed = "picks and a CTF" if ctf else "picks"
-            raise InputError(f"{self.path}: no accepted micrograph has {needed}")
-        parameters = self.recipe.steps["extract"]
-        return extract_files(
-            sources, self / "pick", ctf, self / "extract", parameters, progress, wanted
+    def _keep_classes(self, entry: Entry, sources: Sequence[Source], report: Report) -> None:
+        labels, before = self.plan(sources).class_labels(entry), self.review.classes.get(entry.name)
+        self.change_review(
+            lambda it: it.choose_classes(entry.name, labels, it.rejected_among(entry.name, labels))
         )
+        if before and before.rejected and not self.review.classes[entry.name].rejected:
+            report.remarks.append(
+                "these are not the classes that were chosen among, so all are kept"
+            )
+        selection = self.plan(sources).class_selection(entry)
+        assert selection
+        execute(selection)
 
-
-def _first_to_notice(changed: str, recipe: Recipe) -> str | None:
-    """The step itself if it writes and is still in the recipe, or else the next that needs it."""
-    if changed in FOLDERS and changed in recipe.steps:
-        return changed
-    names = list(STEPS)
-    later = [it for it in names[names.index(changed) + 1 :] if it in recipe.steps]
-    return next((it for it in later if it in FOLDERS and it not in _INDEPENDENT), None)
+    def _check_verdicts(self, plan: Plan) -> None:
+        """A name that fits no micrograph, now or in any result, is a slip of the keyboard."""
+        name_of = name_finder(plan.sources)
+        folders = plan.fits_folder(), plan.picks_folder()
+        for typed in self.review.verdicts:
+            files = (folder / f"{plain_name(typed)}.star" for folder in folders)
+            if not name_of(typed) and not any(map(exists, files)):
+                names = [source.name for source in plan.sources]
+                twins = [it for it in names if it.endswith(f"/{plain_name(typed)}")]
+                cause = no_such("micrograph", typed, names)
+                if twins[1:]:
+                    cause = f"{typed} could be {twins[0]} or {twins[1]}"
+                raise InputError(f"{self.path / REVIEW_NAME}: {cause}")
 
 
 def _require_results(report: Report) -> None:
-    if not (report.written or report.skipped):
+    if not report.has_results:
         raise InputError(report.failures[0] if report.failures else "there are no micrographs")

@@ -13,7 +13,7 @@ from napari_spem.errors import InputError
 from napari_spem.io.files import replacing
 from napari_spem.io.picks import read_picks
 from napari_spem.io.sources import Source
-from napari_spem.jobs.ctf import read_fit
+from napari_spem.kinds.micrograph_outputs import read_fit
 from napari_spem.runtime.progress import Progress, part_of, silent
 from napari_spem.steps.select import MEASURES
 
@@ -85,7 +85,7 @@ def _summaries(
             summaries[name] = summary
     if changed:
         with suppress(InputError), replacing(folder / _CACHE_NAME) as scratch:
-            scratch.write_text(json.dumps(cache))
+            scratch.write_bytes(json.dumps(cache).encode())
     return summaries
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
-from napari_spem.io.files import IMAGE_SUFFIXES, exists, locate, split_suffix
+from napari_spem.io.files import IMAGE_SUFFIXES, exists, split_suffix
+from napari_spem.io.locating import locate_one
 from napari_spem.io.pairing import without_picks_ending
 from napari_spem.io.picks import PickSet
 from napari_spem.plugin.images import (
@@ -57,7 +58,7 @@ def open_picks(path: Path, viewer: Any, only_if_open: bool = False) -> list[Pick
 def _own_micrograph(path: Path, name: str, stem: str) -> Path | None:
     """The image that the picks file names, or else its namesake beside it."""
     for suffix in "", *IMAGE_SUFFIXES:
-        place = locate(name + suffix, path) if name else path.with_name(stem + suffix)
+        place = locate_one(name + suffix, path) if name else path.with_name(stem + suffix)
         if exists(place) and place.suffix.lower() in IMAGE_SUFFIXES:
             return place
     return None

@@ -22,7 +22,7 @@ from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.previews import figures
 from napari_spem.runtime.progress import Progress
-from napari_spem.sweeps.sweep import TRIALS, Sweep, parse_values
+from napari_spem.sweeps.sweep import Sweep, parse_values
 
 _SCALES = (0.8, 1, 1.2)
 
@@ -35,8 +35,7 @@ class Axis:
         self.values.setPlaceholderText("a, b, c  or  first:last:count")
         self.option.addItems(["Nothing else"] * optional)
         for name in widget.form.fields:
-            if name != "templates":
-                self.option.addItem(widget.form.model.model_fields[name].title, name)
+            self.option.addItem(widget.form.model.model_fields[name].title, name)
         self.option.currentIndexChanged.connect(self.suggest)
 
     def choose(self, name: str, values: str | None = None) -> None:
@@ -67,8 +66,7 @@ class SweepWindow(QWidget):
     def __init__(self, widget: Any) -> None:
         super().__init__(widget, Qt.WindowType.Window)
         self._widget = widget
-        self._step = next(it for it, trial in TRIALS.items() if trial.model is widget.form.model)
-        self._truths = inputs.truths(widget, self._step)
+        self._truths = inputs.truths(widget)
         self.sweep: Sweep | None = None
         self._drawn = 0
         self.task, self.grid, self.plot = Task(self), SweepGrid(), Plot(200)
@@ -85,7 +83,7 @@ class SweepWindow(QWidget):
             form.addRow(title, axis.option)
             form.addRow("", axis.values)
             axis.values.returnPressed.connect(self.start)
-        if TRIALS[self._step].takes in ("micrographs", "picks"):
+        if not widget.is_whole_set:
             form.addRow("On", self.where)
         form.addRow("Truth", self.truth)
         column, layout = QVBoxLayout(side), QHBoxLayout(self)
@@ -98,7 +96,7 @@ class SweepWindow(QWidget):
         layout.addWidget(self.grid, 1)
         for each in self.use_best, self.subject, self.measure:
             each.hide()
-        self.setWindowTitle(f"Sweep: {self._step}")
+        self.setWindowTitle(f"Sweep: {widget.step.title}")
         self.resize(1100, 700)
 
         self.button.clicked.connect(lambda: self.task.cancel() if self.task.busy else self.start())
@@ -111,12 +109,12 @@ class SweepWindow(QWidget):
         self.use_best.clicked.connect(lambda: self.sweep and self.adopt(self.sweep.best() or 0))
         self.subject.activated.connect(self._show_subject)
         self.measure.activated.connect(self._show_plot)
-        for axis, name in zip(self.axes, widget.swept_first, strict=False):
+        for axis, name in zip(self.axes, widget.step.swept_first, strict=False):
             axis.choose(name)
         self.axes[1].suggest()
 
     def showEvent(self, event: Any) -> None:
-        self._truths = inputs.truths(self._widget, self._step)
+        self._truths = inputs.truths(self._widget)
         self.truth.clear()
         self.truth.addItems(list(self._truths))
         self.truth.setEnabled(len(self._truths) > 1)
@@ -128,11 +126,9 @@ class SweepWindow(QWidget):
         chosen = [axis for axis in self.axes if axis.option.currentData()]
         try:
             axes = {it.option.currentData(): parse_values(it.values.text()) for it in chosen}
-            sweep = Sweep(self._step, self._widget.form.values(), axes)
+            sweep = Sweep(self._widget.step.key, self._widget.form.values(), axes)
             truth = self._truths[self.truth.currentText()]()
-            read = inputs.gather(
-                self._widget, sweep.trial.takes, self.where.currentIndex() > 0, truth
-            )
+            read = inputs.gather(self._widget, self.where.currentIndex() > 0, truth)
         except InputError as error:
             self.status.setText(str(error))
             return

@@ -1,29 +1,29 @@
 """What the widgets that make classes share: their input, the choice of classes, and its uses."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFileDialog, QLabel
 
-from napari_spem.data import Particles, Stack
+from napari_spem.data import Stack
 from napari_spem.errors import InputError
 from napari_spem.io.images import write_image
-from napari_spem.io.particles import with_paths_from_here, write_particle_table
+from napari_spem.io.particles import write_rows_of_stacks
 from napari_spem.plugin.recent import latest_particles
 from napari_spem.plugin.selection import SelectionMarks
 from napari_spem.plugin.widgets.class_grid import ClassGrid
-from napari_spem.plugin.widgets.particles import ParticlesWidget
-from napari_spem.steps.classes import Classes
-from napari_spem.steps.parameters import Parameters
+from napari_spem.plugin.widgets.whole_set import WholeSetWidget
+from napari_spem.results import Classes
+from napari_spem.steps.declaration import Step
 
 
-class ClassesWidget(ParticlesWidget):
-    def __init__(self, viewer: Any, model: type[Parameters], verb: str) -> None:
-        super().__init__(viewer, model, verb)
+class ClassesWidget(WholeSetWidget):
+    def __init__(self, viewer: Any, step: Step, verb: str) -> None:
+        super().__init__(viewer, step, verb)
         self.result: Classes | None = None
         self.selected: np.ndarray | None = None  # particles chosen otherwise than by class
         self.grid, self.summary, self.marks = ClassGrid(), QLabel(), SelectionMarks(self.viewer)
@@ -64,19 +64,14 @@ class ClassesWidget(ParticlesWidget):
         else:
             self.marks.remove()
 
-    def kept_particles(self) -> Particles:
-        assert self.result
-        particles = with_paths_from_here(self.result.particles)
-        return replace(particles, table=particles.table[self.kept])
-
     def _mark_new_micrograph(self, event: Any) -> None:
         if self.result and hasattr(event.value, "contrast_limits"):
             self._later.start(0)
 
     def _save(self) -> None:
         path, _ = QFileDialog.getSaveFileName(self, "Save particles", "kept.star", "STAR (*.star)")
-        if path:
-            write_particle_table(Path(path), self.kept_particles())
+        if path and self.result:
+            write_rows_of_stacks(Path(path), self.result.particles, self.kept)
             latest_particles[self.viewer] = Path(path)
             self.status.setText(f"Saved {self.kept.sum():,} particles to {path}")
 
@@ -91,7 +86,9 @@ class ClassesWidget(ParticlesWidget):
         if not self.grid.kept.any():
             raise InputError("keep at least one class")
         (picker, folder), averages = self.picker(), self.result.averages
-        path, kept = folder / "kept_classes.mrcs", np.asarray(averages.pixels)[self.grid.kept]
+        kept = np.asarray(averages.pixels)[self.grid.kept]
+        # Named by what it holds, because earlier picks were made with earlier choices.
+        path = folder / f"kept_classes_{xxhash.xxh32_hexdigest(kept.tobytes())}.mrcs"
         write_image(path, Stack(kept, averages.pixel_size))
         diameter = self.form.fields["diameter"].value
         picker.form.set_values(method="templates", templates=path, diameter=diameter)

@@ -1,20 +1,16 @@
 """The alignment and classification widgets."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from napari_spem.algorithms.alignment.classification import Iteration
 from napari_spem.plugin.widgets.classes import ClassesWidget
-from napari_spem.steps.classify2d import Align2dParameters, Classification2d, Classify2dParameters
+from napari_spem.steps import align2d, classify2d
 
 
 class _Widget2d(ClassesWidget):
     cancel_text = "Stop here"
-
-    def run(self, parameters: Any) -> None:
-        self.iterate(partial(Classification2d, parameters=parameters))
 
     def show_preview(self, preview: Iteration) -> None:
         self.result, labels = None, preview.state.labels
@@ -24,14 +20,10 @@ class _Widget2d(ClassesWidget):
 
 
 class Align2dWidget(_Widget2d):
-    swept_first = ("method",)
-
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, Align2dParameters, "Align")
+        super().__init__(napari_viewer, align2d.STEP, "Align")
 
 
 class Classify2dWidget(_Widget2d):
-    swept_first = ("classes",)
-
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, Classify2dParameters, "Classify")
+        super().__init__(napari_viewer, classify2d.STEP, "Classify")

@@ -1,29 +1,27 @@
 """The widget that groups aligned particles."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from qtpy.QtWidgets import QHBoxLayout, QSpinBox, QWidget
 
-from napari_spem.io.particles import read_particles
 from napari_spem.plugin.widgets.classes import ClassesWidget
 from napari_spem.plugin.widgets.cluster_plots import Dendrogram, Scatter
 from napari_spem.plugin.widgets.thumbnails import Thumbnails
+from napari_spem.results import Classes
 from napari_spem.runtime.progress import Progress, part_of
 from napari_spem.steps import cluster
-from napari_spem.steps.classes import Classes
 from napari_spem.steps.cluster import Clustering, ClusterParameters
 
 
 class ClusterWidget(ClassesWidget):
-    swept_first = ("components",)
     _clustering: Clustering
 
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, ClusterParameters, "Cluster")
+        super().__init__(napari_viewer, cluster.STEP, "Cluster")
         self.dendrogram, self.scatter, self.eigenimages = Dendrogram(), Scatter(), Thumbnails()
         self.eigenimages.setToolTip("Eigenimages: what each component adds to the mean.")
         self._axes, self._axes_row = [QSpinBox(prefix=f"{axis}: ") for axis in "xy"], QWidget()
@@ -42,7 +40,9 @@ class ClusterWidget(ClassesWidget):
 
     def run(self, parameters: ClusterParameters) -> None:
         columns = parameters.columns if parameters.on_a_grid else None
-        self.task.start(partial(_cluster, self.path, parameters), partial(self._show, columns))
+        self.task.start(
+            partial(_cluster, self.input_reader(), parameters), partial(self._show, columns)
+        )
 
     def _show(self, columns: int | None, outcome: tuple[Clustering, Classes]) -> None:
         self._clustering, self.selected = outcome[0], None
@@ -75,7 +75,7 @@ class ClusterWidget(ClassesWidget):
 
 
 def _cluster(
-    path: Path, parameters: ClusterParameters, progress: Progress
+    read: Callable[[], Any], parameters: ClusterParameters, progress: Progress
 ) -> tuple[Clustering, Classes]:
-    clustering = cluster.run(read_particles(path), parameters, part_of(progress, 0, 0.7))
+    clustering = cluster.run(read()["particles"], parameters, part_of(progress, 0, 0.7))
     return clustering, clustering.classes(part_of(progress, 0.7, 1))

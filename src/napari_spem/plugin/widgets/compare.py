@@ -8,7 +8,7 @@ from napari_spem.errors import InputError
 from napari_spem.plugin.map_layers import layer_to_volume, map_layers
 from napari_spem.plugin.widgets.labels import FiguresTable
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
-from napari_spem.plugin.widgets.maps import MAP_PATTERNS
+from napari_spem.plugin.widgets.map_display import MAP_PATTERNS
 from napari_spem.plugin.widgets.step import StepWidget
 from napari_spem.steps import compare
 

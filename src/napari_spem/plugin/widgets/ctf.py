@@ -26,10 +26,8 @@ _PICTURE_PX = 240
 class CtfWidget(StepWidget):
     """The estimate stays with the layer, for correction and extraction to use."""
 
-    swept_first = ("high_resolution",)
-
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, CtfParameters, "Estimate CTF", leave_out=["seed"])
+        super().__init__(napari_viewer, ctf.STEP, "Estimate CTF", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
         self.picture, self.profile = QLabel(), Plot()
         self.picture.setAlignment(Qt.AlignmentFlag.AlignCenter)

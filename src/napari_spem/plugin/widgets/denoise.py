@@ -25,10 +25,8 @@ _SETTLE_MS = 150
 
 
 class DenoiseWidget(StepWidget):
-    swept_first = ("max_snr",)
-
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, DenoiseParameters, "Denoise", leave_out=["seed"])
+        super().__init__(napari_viewer, denoise.STEP, "Denoise", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input(stacks_too=True)
         self.live = QCheckBox("Preview what is on screen")
         self.scales, self.spectrum = Plot(), Plot()

@@ -21,10 +21,8 @@ from napari_spem.steps.extract import ExtractParameters
 
 
 class ExtractWidget(StepWidget):
-    swept_first = ("box",)
-
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, ExtractParameters, "Extract", leave_out=["seed"])
+        super().__init__(napari_viewer, extract.STEP, "Extract", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
         self.points = LayerChoice(self.viewer, points_layers, "or pick some particles")
         self.add_input("Picks", self.points, TABLE_PATTERNS)

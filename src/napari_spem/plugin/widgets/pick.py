@@ -1,5 +1,6 @@
 """The picking widget."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 from qtpy.QtWidgets import QComboBox
 
 from napari_spem.data import Micrograph
-from napari_spem.io.images import read_stack
 from napari_spem.plugin.images import layer_to_micrograph
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.picks.recovery import keep_edits_on_micrograph
@@ -23,10 +23,8 @@ from napari_spem.steps.pick import Picker, PickParameters, PickResult
 
 
 class PickWidget(StepWidget):
-    swept_first = ("diameter", "threshold")
-
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, PickParameters, "Pick")
+        super().__init__(napari_viewer, pick.STEP, "Pick")
         self.micrograph = self.add_micrograph_input()
         self.panel = PicksPanel(self, self.micrograph)
         self.templates, self.stages = Thumbnails(), QComboBox()
@@ -57,7 +55,7 @@ class PickWidget(StepWidget):
         layer = self.micrograph.required()
         self.start_on(
             layer,
-            partial(_pick, layer_to_micrograph(layer), parameters),
+            partial(_pick, layer_to_micrograph(layer), parameters, self.input_reader()),
             partial(self._show, layer),
         )
 
@@ -100,9 +98,9 @@ class PickWidget(StepWidget):
 
 
 def _pick(
-    micrograph: Micrograph, parameters: PickParameters, progress: Progress
+    micrograph: Micrograph, parameters: PickParameters, read: Callable[[], Any], progress: Progress
 ) -> tuple[Picker, PickResult]:
-    own = read_stack(parameters.templates) if parameters.templates else None
+    own = read().get("templates")
     learning = 0.85 if parameters.method == "templates" else 0.0
     prepared = pick.prepare(micrograph, parameters)
     picker = pick.learn([prepared], parameters, own, part_of(progress, 0, learning))

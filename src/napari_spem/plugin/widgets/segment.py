@@ -16,10 +16,8 @@ from napari_spem.steps.segment import SegmentParameters
 
 
 class SegmentWidget(StepWidget):
-    swept_first = ("diameter",)
-
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, SegmentParameters, "Outline", leave_out=["seed"])
+        super().__init__(napari_viewer, segment.STEP, "Outline", leave_out=["seed"])
         self.micrograph = self.add_micrograph_input()
         self.points = LayerChoice(self.viewer, points_layers, "or draw some points")
         self.add_input("Picks", self.points, TABLE_PATTERNS)

@@ -1,7 +1,8 @@
 """The frame that every step's widget shares: inputs, form, run button, progress and status."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Signal
@@ -17,6 +18,7 @@ from qtpy.QtWidgets import (
 
 from napari_spem.errors import InputError
 from napari_spem.io.tables import TABLE_SUFFIXES
+from napari_spem.kinds.inputs import CTFS
 from napari_spem.plugin.images import (
     placement_on,
     unwrapped,
@@ -27,6 +29,7 @@ from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.layer_choice import LayerChoice
 from napari_spem.plugin.widgets.micrograph_choice import MicrographChoice
 from napari_spem.plugin.widgets.progress_bar import TaskBar
+from napari_spem.steps.declaration import Input, Step
 from napari_spem.steps.parameters import Parameters
 
 TABLE_PATTERNS = " ".join(f"*{it}" for it in TABLE_SUFFIXES)
@@ -37,17 +40,25 @@ class StepWidget(QScrollArea):
 
     started = Signal(object)  # the parameters
     cancel_text = "Cancel"
-    swept_first: tuple[str, ...] = ()  # the options that a sweep begins with, if it has one
     sample: Callable[[], list[Any]] | None = None  # in a workflow, micrographs for a sweep
+    bound: Mapping[str, Sequence[Path]] | None = None  # in a workflow, the files of its inputs
 
     def __init__(
-        self, viewer: Any, model: type[Parameters], verb: str, leave_out: Collection[str] = ()
+        self,
+        viewer: Any,
+        declared: Step | type[Parameters],
+        verb: str,
+        leave_out: Collection[str] = (),
     ) -> None:
+        """`declared` is a step, or the bare options of a tool that is none."""
         super().__init__()
         self.viewer, self._verb = unwrapped(viewer), verb
+        self.step = declared if isinstance(declared, Step) else None
         self.inputs = compact_form()
         self._in_place_of_run: Callable[[Any], None] | None = None
-        self.form: Form[Any] = Form(model, leave_out)
+        model = declared.parameters if isinstance(declared, Step) else declared
+        optional = [it for it in self._file_inputs()[self.is_whole_set :] if not it.required]
+        self.form: Form[Any] = Form(model, leave_out, optional)
         self.task = Task(self)
         self.button, self.status, self._bar = QPushButton(verb), StatusLabel(), TaskBar(self.task)
 
@@ -59,7 +70,7 @@ class StepWidget(QScrollArea):
         layout.addLayout(buttons := QHBoxLayout())
         buttons.addWidget(self.button, 1)
         self.sweep_window: Any = None
-        if self.swept_first:
+        if self.step:
             sweep = QPushButton("Sweep…", toolTip="Try a grid of settings side by side")
             sweep.clicked.connect(self.open_sweep)
             buttons.addWidget(sweep)
@@ -93,11 +104,35 @@ class StepWidget(QScrollArea):
         data = layer.data
         self.task.start(job, lambda result: then(result) if layer.data is data else None)
 
+    @property
+    def is_whole_set(self) -> bool:
+        return self.step is not None and not self.step.on_each_micrograph
+
+    def input_paths(self) -> dict[str, Sequence[Path]]:
+        """The files of its inputs, by name."""
+        return {**(self.bound or {}), **self.form.files()}
+
+    def input_reader(self, names: Collection[str] | None = None) -> Callable[[], dict[str, Any]]:
+        """Look at the window now; the result reads those inputs, or all, on any thread."""
+        paths = self.input_paths()
+        wanted = [it for it in self._file_inputs() if it.name in paths.keys() & (names or paths)]
+        return lambda: {it.name: it.kind.read(*paths[it.name]) for it in wanted}
+
+    def _file_inputs(self) -> list[Input]:
+        """Those that are read whole from files, and not a part for each micrograph."""
+        given = self.step.given_inputs if self.step else []
+        return [
+            it for it in given if it.kind.path_count and not it.kind.pair and it.kind is not CTFS
+        ]
+
     def join_workflow(self, run: Callable[[Any], None] | None) -> None:
         """Its inputs are then the workflow's. With no `run`, its button only tries the settings."""
-        self._in_place_of_run = run
-        for row in range(1 if run else self.inputs.rowCount()):
+        self._in_place_of_run, self.bound = run, {}
+        for row in range(self.inputs.rowCount()):
             self.inputs.setRowVisible(row, False)
+        for given in self._file_inputs()[self.is_whole_set :]:
+            if given.required:
+                self.form.add_file(given)
         if not run:
             self._verb = "Try on this micrograph"
             self.button.setText(self._verb)

@@ -1,8 +1,10 @@
 """A run's micrographs, their measures and verdicts, and which one is on screen. No widgets here."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,17 @@ from qtpy.QtCore import QObject, Signal
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.sources import Source
-from napari_spem.jobs.edits import read_with_edits
 from napari_spem.plugin.tasks import Task
-from napari_spem.plugin.workflow.micrograph_view import MicrographView, Prefetcher, load
+from napari_spem.plugin.workflow.micrograph_view import MicrographView, PicksHome, Prefetcher, load
 from napari_spem.steps.edits import without_deleted
+from napari_spem.steps.segment import SegmentParameters
 from napari_spem.steps.select import SelectParameters
-from napari_spem.sweeps.trial import Subject
+from napari_spem.sweeps.inputs import Subject
+from napari_spem.workflow.edits import read_with_edits
 from napari_spem.workflow.folder import RunFolder
 from napari_spem.workflow.measures import listed_measures, spanning_defocus
+from napari_spem.workflow.plan import Plan
+from napari_spem.workflow.recipe import Entry
 
 _PREFETCHED = (0, 1, 2, -1)  # places from the present one
 _SAMPLE = 3
@@ -35,6 +40,8 @@ class Browser(QObject):
         self.sources: list[Source] = []
         self.measures, self.accepted = listed_measures([]), np.empty(0, bool)
         self.order, self.current = np.empty(0, int), -1  # indices into `sources`
+        self.verdicts: dict[str, bool] = {}
+        self._near: str | None = None  # the entry as of which picks and CTFs are shown
         self._sorting: tuple[str | None, bool] = None, False
         self.view, self._prefetcher = MicrographView(viewer, self._count), Prefetcher()
         self.loading, self.measuring = Task(self), Task(self)
@@ -45,8 +52,24 @@ class Browser(QObject):
     def place(self) -> int:
         return int(np.argmax(self.order == self.current))
 
+    @property
+    def plan(self) -> Plan:
+        return self.run.plan(self.sources)
+
+    @property
+    def selection(self) -> Entry:
+        """The recipe's entry that has the thresholds, or else the one that would."""
+        selections = (it for it in self.run.recipe.entries if it.key == "select")
+        return next(selections, Entry("select", "select"))
+
+    def show_as_of(self, name: str | None) -> None:
+        """Show the picks and CTFs that this entry of the recipe makes or takes."""
+        plan, before, self._near = self.plan, self._near, name
+        if any(folder(name) != folder(before) for folder in (plan.picks_folder, plan.fits_folder)):
+            self.reload()
+
     def open(self, run: RunFolder, sources: Sequence[Source]) -> None:
-        self.run, self.sources, self.current = run, [], -1
+        self.run, self.sources, self.current, self._near = run, [], -1, None
         self.measures = listed_measures([])
         self.loading.cancel()
         self.view.clear()
@@ -60,7 +83,7 @@ class Browser(QObject):
         self._take(self.measures.reindex(listed.index).fillna(listed))
         if self.current < 0 and sources:
             self.go_to(int(self.order[0]))
-        self.measuring.start(partial(self.run.measures, self.sources), self._take)
+        self.measuring.start(partial(self.plan.measures, self._near), self._take)
 
     def reload(self) -> None:
         """After a step has written new results."""
@@ -72,9 +95,13 @@ class Browser(QObject):
         self.current, source = index, self.sources[index]
         near = self.order[np.add(self.place, _PREFETCHED) % len(self.order)]
         future = self._prefetcher.want([self.sources[it] for it in near])
-        run = self.run
+        plan, near, picked_with = self.plan, self._near, None
+        if (entry := plan.nearest("pick", near)).name in plan.recipe.names:
+            with suppress(InputError):
+                picked_with = cast(SegmentParameters, plan.parameters(entry))
+        home = PicksHome(self.run, plan.picks_folder(near), picked_with)
         self.loading.start(
-            lambda _: load(run, source, future), partial(self.view.show, run, source)
+            lambda _: load(plan, near, source, future), partial(self.view.show, home, source)
         )
         self.moved.emit()
 
@@ -86,21 +113,17 @@ class Browser(QObject):
         """Those micrographs, or else this one and then on. None leaves it to the thresholds."""
         if not self.sources:
             return
-        verdicts = self.run.review.verdicts
-        for index in [self.current] if indices is None else indices:
-            name = self.sources[index].name
-            if accept is None:
-                verdicts.pop(name, None)
-            else:
-                verdicts[name] = accept
-        self._saving(partial(self.run.save_review, outdates="extract"))
+        names = {self.sources[it].name for it in ([self.current] if indices is None else indices)}
+        self._saving(
+            lambda: self.run.change_review(lambda it: it.judge(self.sources, names, accept))
+        )
         if indices is None:
             self.step(1)
 
     def set_thresholds(self, thresholds: SelectParameters) -> None:
-        if self.sources and thresholds != self.run.recipe.steps.get("select", SelectParameters()):
-            recipe = self.run.recipe.with_step("select", thresholds)
-            self._saving(partial(self.run.set_recipe, recipe))
+        options = thresholds.model_dump(exclude_none=True)
+        if self.sources and options != self.selection.options:
+            self._saving(partial(self.run.set_entry, replace(self.selection, options=options)))
 
     def sort(self, measure: str | None, descending: bool) -> None:
         """None is by name. What has not been measured comes last."""
@@ -116,11 +139,17 @@ class Browser(QObject):
         return [self._subject(self.sources[it]) for it in chosen]
 
     def _subject(self, source: Source) -> Subject:
-        picks = without_deleted(read_with_edits(self.run / "pick", source.name))
-        return Subject(self.run.micrograph(source), picks=picks)
+        plan, near = self.plan, self._near
+        picks = without_deleted(read_with_edits(plan.picks_folder(near), source.name))
+        return Subject(plan.micrograph(source, near), picks=picks)
+
+    def _judge_all(self) -> None:
+        plan = self.plan
+        self.accepted, self.verdicts = plan.accepted(self.measures), plan.verdicts
 
     def _take(self, measures: pd.DataFrame) -> None:
-        self.measures, self.accepted = measures, self.run.accepted(measures)
+        self.measures = measures
+        self._judge_all()
         measure, descending = self._sorting
         keys = measures[measure].to_numpy() if measure else np.arange(len(measures))
         self.order = np.argsort(-keys if descending else keys, kind="stable")
@@ -131,12 +160,12 @@ class Browser(QObject):
             save()
         except InputError as error:
             self.failed.emit(str(error))
-        self.accepted = self.run.accepted(self.measures)
+        self._judge_all()
         self.changed.emit()
 
     def _count(self, name: str, picks: Picks) -> None:
         self.measures.loc[name, ["picks", "score"]] = len(picks), picks.table.score.mean()
-        self.accepted = self.run.accepted(self.measures)
+        self._judge_all()
         self.changed.emit()
 
     def _show_nothing(self, message: str) -> None:

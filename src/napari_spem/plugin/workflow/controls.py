@@ -2,23 +2,27 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from typing import Any
 
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import (
     QCheckBox,
     QGridLayout,
+    QMenu,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
 
+from napari_spem.catalogue import STEPS
 from napari_spem.errors import InputError
-from napari_spem.jobs.runner import Report
+from napari_spem.jobs.job import Report
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.widgets.labels import StatusLabel
 from napari_spem.plugin.widgets.progress_bar import TaskBar
+from napari_spem.steps.declaration import load_step
 from napari_spem.workflow.folder import RunFolder
 from napari_spem.workflow.watching import POLL_SECONDS, Arrivals
 
@@ -27,26 +31,50 @@ _MOST_FAILURES_SHOWN = 20
 
 
 class StepButtons(QWidget):
-    chosen = Signal(str)
+    """A button for each page, and one that adds a page."""
 
-    def __init__(self, titles: Mapping[str, str]) -> None:
+    chosen = Signal(str)  # a page's name
+    added = Signal(str)  # a step's key
+
+    def __init__(self) -> None:
         super().__init__()
-        self._titles, layout = titles, QGridLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(3)
-        self.of = {step: QPushButton(checkable=True) for step in titles}
-        for number, (step, button) in enumerate(self.of.items()):
-            button.clicked.connect(partial(self._choose, step))
+        self.of: dict[str, QPushButton] = {}
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(3)
+        self.add = QPushButton(
+            "Add a step", toolTip="Add any step after this one, even a second time."
+        )
+        self.add.setMenu(menu := QMenu(self.add))
+        menu.setToolTipsVisible(True)
+        for key, listed in STEPS.items():
+            if listed.function:
+                action = menu.addAction(load_step(key).title)
+                action.setToolTip(listed.summary)
+                action.triggered.connect(partial(self._emit, self.added, key))
+
+    def show_state(self, titles: Mapping[str, str], shown: str, finished: Collection[str]) -> None:
+        if list(titles) != list(self.of):
+            self._lay_out(titles)
+        for number, (name, button) in enumerate(self.of.items(), 1):
+            button.setText(f"{number} {titles[name]}" + " ✓" * (name in finished))
+            button.setChecked(name == shown)
+
+    def _lay_out(self, names: Collection[str]) -> None:
+        for button in self.of.values():
+            self._grid.removeWidget(button)
+            button.hide()
+            button.deleteLater()
+        self._grid.removeWidget(self.add)
+        self.of = {name: QPushButton(checkable=True) for name in names}
+        for name, button in self.of.items():
+            button.clicked.connect(partial(self._emit, self.chosen, name))
             button.setToolTip("✓ marks a step whose results are up to date.")
-            layout.addWidget(button, *divmod(number, _COLUMNS))
+        for number, button in enumerate([*self.of.values(), self.add]):
+            self._grid.addWidget(button, *divmod(number, _COLUMNS))
 
-    def show_state(self, current: str, finished: Collection[str]) -> None:
-        for number, (step, button) in enumerate(self.of.items(), 1):
-            button.setText(f"{number} {self._titles[step]}" + " ✓" * (step in finished))
-            button.setChecked(step == current)
-
-    def _choose(self, step: str, _: bool = False) -> None:
-        self.chosen.emit(step)
+    def _emit(self, signal: Any, name: str, _: bool = False) -> None:
+        signal.emit(name)
 
 
 class RunBar(QWidget):

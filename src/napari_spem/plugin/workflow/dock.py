@@ -5,8 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from qtpy.QtCore import QUrl
+from qtpy.QtCore import QTimer, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import (
     QFileDialog,
@@ -19,23 +18,26 @@ from qtpy.QtWidgets import (
 
 from napari_spem.errors import InputError
 from napari_spem.io.sources import Source
-from napari_spem.jobs.runner import Report
-from napari_spem.plugin.images import layer_pixel_size, unwrapped
+from napari_spem.jobs.history import is_run_folder
+from napari_spem.jobs.job import Report
+from napari_spem.kinds.micrograph_outputs import PARTICLE_STACKS
+from napari_spem.plugin.images import unwrapped
 from napari_spem.plugin.tasks import Task
+from napari_spem.plugin.widgets.classes import ClassesWidget
+from napari_spem.plugin.widgets.map_display import MapWidget
 from napari_spem.plugin.workflow.browser import Browser
 from napari_spem.plugin.workflow.controls import RunBar, StepButtons, Watcher
 from napari_spem.plugin.workflow.navigator import Navigator
 from napari_spem.plugin.workflow.overview import Overview
-from napari_spem.plugin.workflow.pages import PAGES, suggestions, with_maps_of
+from napari_spem.plugin.workflow.pages import ANY_MICROGRAPHS, page_entries
+from napari_spem.plugin.workflow.step_page import StepPage
 from napari_spem.runtime.progress import Progress
-from napari_spem.steps.iterating import Watch
-from napari_spem.workflow.folder import MICROGRAPH_STEPS, RunFolder, is_run_folder
-from napari_spem.workflow.recipe import STEPS, read_recipe
-from napari_spem.workflow.results import read_result
-from napari_spem.workflow.review import fingerprint
+from napari_spem.workflow.folder import RunFolder
+from napari_spem.workflow.recipe import Entry, read_recipe
+from napari_spem.workflow.starts import MICROGRAPHS
 
 BROWSE = "select"
-_PARTICLE_STEPS = [it for it in PAGES if it not in MICROGRAPH_STEPS]
+_REST_MS = 300  # before asking which steps are up to date, which reads their files
 
 
 def _usual_run_folder(micrographs: Path) -> Path:
@@ -52,18 +54,19 @@ class WorkflowWidget(QWidget):
         self.overview, self.watcher = Overview(self.browser), Watcher(self.bar.task)
         self._reporting = Task(self)  # the bar's own would cancel a run to make room
         self.navigator = Navigator(self.browser, lambda: self.overview.table.selected)
-        self.buttons = StepButtons(
-            {BROWSE: "Browse"} | {it: title for it, (title, _) in PAGES.items()}
-        )
-        self.pages: dict[str, Any] = {BROWSE: self.overview}
-        self._stack, self._filled = QStackedWidget(), {BROWSE}
+        self.buttons, self._stack = StepButtons(), QStackedWidget()
+        self.entries = {it.name: it for it in page_entries(ANY_MICROGRAPHS)}  # of the pages
+        self.pages: dict[str, StepPage] = {}  # each is made when it is first wanted
+        self._added: list[tuple[str, Entry]] = []
+        self.finished: list[str] = []  # the names of the entries that are up to date
+        self.checking, self._resting = Task(self), QTimer(self, singleShot=True, interval=_REST_MS)
         self._stack.addWidget(self.overview)
 
         layout, top = QVBoxLayout(self), QHBoxLayout()
         layout.setContentsMargins(4, 4, 4, 4)
         for text, tooltip, action in (
             ("Folder…", "Open a folder of micrographs, or a run folder", self._ask_for_folder),
-            ("STAR…", "Open a micrographs STAR file", self._ask_for_star),
+            ("STAR…", "Open a STAR file of micrographs or particles", self._ask_for_star),
             ("Recipe…", "Take the settings of a recipe from other data", self._ask_for_recipe),
             ("Report", "Write one HTML page about this run, and open it", self._report),
         ):
@@ -77,18 +80,20 @@ class WorkflowWidget(QWidget):
         self.setMinimumWidth(400)
 
         self.buttons.chosen.connect(self.show_step)
+        self.buttons.added.connect(lambda key: self.bar.attempt(partial(self.add_step, key)))
+        self._resting.timeout.connect(self._check)
         self.bar.started.connect(partial(self.bar.attempt, self.run_on_all))
         self.bar.stopped.connect(self._show_stopped)
         self._reporting.failed.connect(self.bar.show_error)
         self.browser.failed.connect(self.bar.show_error)
-        self.browser.changed.connect(self._show_state)
+        self.browser.changed.connect(self.refresh)
         self.browser.moved.connect(self.bar.forget_error)
         self.watcher.arrived.connect(self._take_arrivals)
         self.bar.say("Open a folder of micrographs to begin.")
         self._show_state()
 
     def open(self, path: Path, out: Path | None = None) -> None:
-        """A run folder; or micrographs, whose run folder is `out` or else beside them."""
+        """Open a run folder; or micrographs or particles, whose run is `out` or beside them."""
         inputs = [] if is_run_folder(path) else [path]
         folder = out or (_usual_run_folder(path) if inputs else path)
 
@@ -99,126 +104,105 @@ class WorkflowWidget(QWidget):
 
         self.bar.task.start(find, lambda found: self._take(*found))
 
-    def page(self, step: str) -> Any:
-        """Made when it is first wanted, because each takes a moment."""
-        if step not in self.pages:
-            self.pages[step] = page = PAGES[step][1](self.viewer)
-            self._stack.addWidget(page)
-            page.sample = self.browser.sample
-            page.join_workflow(
-                None if step in MICROGRAPH_STEPS else partial(self._run_on_particles, step)
-            )
-            if step == "classify2d":
-                page.grid.toggled.connect(partial(self.bar.attempt, self._keep_classes))
-                page.picker = self._picker
-        return self.pages[step]
+    def page(self, name: str) -> Any:
+        """The widget of an entry of the recipe, or of a step that could become one."""
+        if name == BROWSE:
+            return self.overview
+        if name not in self.pages:
+            self.pages[name] = StepPage(self, self.entries[name])
+            self._stack.addWidget(self.pages[name].widget)
+        return self.pages[name].widget
 
-    def show_step(self, step: str) -> None:
-        self.step, page = step, self.page(step)
-        self._stack.setCurrentWidget(page)
-        if classes := self.pages.get("classify2d"):
-            classes.marks.enabled = step == "classify2d"  # they would not follow the browser
-            classes.show_choice()
-        if step not in ("initial_model", "refine"):
+    def show_step(self, name: str) -> None:
+        self.step, widget = name, self.page(name)
+        self._stack.setCurrentWidget(widget)
+        for page in self.pages.values():
+            if isinstance(page.widget, ClassesWidget):
+                page.widget.marks.enabled = page.widget is widget  # they do not follow the browser
+                page.widget.show_choice()
+        if not isinstance(widget, MapWidget):
             self.viewer.dims.ndisplay = 2
         if self.run:
-            self.bar.attempt(partial(self._fill, self.run, step, page))
+            self.browser.show_as_of(None if name == BROWSE else name)
+            if name != BROWSE:
+                self.bar.attempt(self.pages[name].fill)
         self._show_state()
+
+    def add_step(self, key: str) -> None:
+        """Give a step a page after the one that shows. It joins the recipe when it is run."""
+        entry = Entry(self.required().recipe.unused_name(key, [*self.entries]), key)
+        self._added.append((self.step, entry))
+        self.refresh()
+        self.show_step(entry.name)
 
     def run_on_all(self) -> None:
-        """The step that shows, with its page's settings, on every micrograph."""
-        step = self.step
-        job = self._record(step, self.page(step).form.parameters())
-        self.bar.task.start(lambda progress: job(progress, None), partial(self._show_report, step))
+        """Run the step that shows, with its page's settings, on the whole data set."""
+        page = self.pages[self.step]
+        job = page.record(page.widget.form.parameters())
+        self.bar.task.start(lambda progress: job(progress, None), partial(self._show_report, page))
 
-    def _take(self, run: RunFolder, sources: Sequence[Source]) -> None:
-        for step, page in self.pages.items():
-            page.form.reset()  # another data set's pixel size would pass unseen
-            if step in _PARTICLE_STEPS:
-                page.clear()
-        self.run, self._filled = run, set()
-        self.watcher.follow(run)
-        self.browser.open(run, sources)
-        self.show_step(BROWSE)
-        self.bar.say(f"Results go to {run.path}")
-
-    def _fill(self, run: RunFolder, step: str, page: Any) -> None:
-        """Show the recipe's settings and the run's result, or else suggest settings."""
-        if step in self._filled:
-            return
-        if step in _PARTICLE_STEPS:
-            page.file.value = run.particles_for(step)
-        if step in run.recipe.steps or step == BROWSE:
-            self._filled.add(step)
-            page.form.set_values(**dict(run.recipe.steps.get(step) or STEPS[step]()))
-        else:
-            image, picks = self.browser.view.image, self.browser.measures.picks.sum()
-            page.form.fill_untouched(
-                suggestions(run, step, image and layer_pixel_size(image), picks)
-            )
-        if step == "refine":
-            page.mask.value, own = run.recipe.mask, run.recipe.reference
-            page.reference.setPlaceholderText(own.name if own else "the first map")
-        if step in _PARTICLE_STEPS and run.has_run(step) and not page.task.busy:
-            page.follow(lambda *_: read_result(run, step), partial(self._show_result, step))
-
-    def _record(self, step: str, parameters: Any) -> Any:
-        """Put the step in the recipe, and return the job that brings the run up to it."""
-        run, sources = self._required(), self.browser.sources
-        recipe = run.recipe.with_step(step, parameters)
-        if step == "refine":
-            recipe = with_maps_of(recipe, self.page(step), self.page("initial_model"))
-        if missing := recipe.lacks(step):
-            raise InputError(f"run {PAGES[missing][0]} first")
-        run.set_recipe(recipe)
-        self._filled.add(step)
-        return partial(run.run_up_to, step, sources)
-
-    def _run_on_particles(self, step: str, parameters: Any) -> None:
-        job, run, page = self._record(step, parameters), self._required(), self.page(step)
-        page.file.value, reports = run.particles_for(step), []
-
-        def work(progress: Progress, watch: Watch) -> Any:
-            reports.append(job(progress, watch))
-            return read_result(run, step)
-
-        def show() -> None:
-            self._show_result(step)
-            self.bar.say("; ".join([f"The results are in {run / step}", *reports[0].remarks]))
-
-        page.follow(work, show)
-
-    def _show_result(self, step: str) -> None:
-        if step == "classify2d":
-            page = self.page(step)
-            page.grid.set_rejected(self._required().review.rejected_among(page.result.labels))
-            page.show_choice()
+    def refresh(self) -> None:
+        """Follow a change to the recipe, the verdicts or the results."""
+        if self.run:
+            entries = page_entries(self.run.plan([]).wiring, self._added)
+            self.entries = {entry.name: entry for entry in entries}
+            self.checking.cancel()
+            self._resting.start()
         self._show_state()
 
-    def _show_report(self, step: str, report: Report) -> None:
-        self.bar.show_report(PAGES[step][0], report)
+    def results_changed(self, but: StepPage | None = None) -> None:
+        """Any step before the one that was run may have a new result too."""
+        for page in self.pages.values():
+            page.has_shown_result &= page is but
         self.browser.reload()
+
+    def required(self) -> RunFolder:
+        if self.run is None:
+            raise InputError("open a folder of micrographs first")
+        return self.run
+
+    def picker(self) -> tuple[Any, Path]:
+        """The page that picks with the kept classes, and a folder for them."""
+        names = list(self.entries)
+        later = [it for it in names[names.index(self.step) :] if self.entries[it].key == "pick"]
+        earlier = [it for it in names if self.entries[it].key == "pick"]
+        if not earlier:
+            raise InputError("this run has no micrographs to pick")
+        self.show_step(name := later[0] if later else earlier[-1])
+        return self.page(name), self.required().path
+
+    def _take(self, run: RunFolder, sources: Sequence[Source]) -> None:
+        self.run, self._added, self.finished, self.step = run, [], [], BROWSE
+        self.watcher.follow(run)
+        self.browser.open(run, sources)
+        self.overview.form.reset()
+        self.overview.form.set_values(**self.browser.selection.options)
+        for name, page in list(self.pages.items()):
+            page.reset()  # another data set's pixel size would pass unseen
+            if name not in self.entries or self.entries[name].key != page.entry.key:
+                self.pages.pop(name).widget.deleteLater()
+        has_micrographs = MICROGRAPHS in run.starts
+        self.show_step(BROWSE if has_micrographs else next(iter(self.entries), BROWSE))
+        self.bar.say(f"Results go to {run.path}")
+
+    def _check(self) -> None:
+        def show(finished: list[str]) -> None:
+            self.finished = finished
+            self._show_state()
+
+        self.checking.start(self.browser.plan.current_entries, show)
+
+    def _show_report(self, page: StepPage, report: Report) -> None:
+        self.bar.show_report(page.title, report)
+        self.results_changed()
 
     def _show_stopped(self) -> None:
         self.bar.say("Stopped. What was finished is kept.")
         if self.run:
-            self.browser.reload()
-
-    def _keep_classes(self) -> None:
-        run, page = self._required(), self.page("classify2d")
-        if page.result:
-            run.review.rejected_classes = (np.flatnonzero(~page.grid.kept) + 1).tolist()
-            run.review.classification = fingerprint(page.result.labels)
-            run.save_review(outdates="classify2d")
-            self.bar.say("Your choice is saved. There is no need to classify again.")
-            self._show_state()
-
-    def _picker(self) -> tuple[Any, Path]:
-        self.show_step("pick")
-        return self.page("pick"), self._required().path
+            self.results_changed()
 
     def _take_arrivals(self, sources: list[Source]) -> None:
-        run = self._required()
+        run = self.required()
         self.browser.show_list(sources)
 
         def show(report: Report) -> None:
@@ -227,28 +211,30 @@ class WorkflowWidget(QWidget):
             if not len(self.browser.view.picks.table.shown):
                 self.browser.go_to(self.browser.current)
 
-        if steps := run.steps_up_to("pick"):
-            self.bar.task.start(partial(run.run_up_to, steps[-1], sources, every=True), show)
+        if names := run.live_entries():
+            self.bar.task.start(partial(run.run_up_to, names, sources), show)
 
     def _show_state(self) -> None:
-        run, browser = self.run, self.browser
-        self.buttons.show_state(self.step, [it for it in PAGES if run and run.is_current(it)])
-        self.navigator.setVisible(bool(browser.sources) and self.step not in _PARTICLE_STEPS)
-        count = browser.accepted.sum() if self.step == "extract" else len(browser.sources)
-        noun = "accepted micrographs" if self.step == "extract" else "micrographs"
-        self.bar.offer(f"Run on all {count:,} {noun}" if self.step in MICROGRAPH_STEPS else "")
-
-    def _required(self) -> RunFolder:
-        if self.run is None:
-            raise InputError("open a folder of micrographs first")
-        return self.run
+        browser, page = self.browser, self.pages.get(self.step)
+        titles = {name: entry.titled(entry.step.title) for name, entry in self.entries.items()}
+        if not self.run or MICROGRAPHS in self.run.starts:
+            titles = {BROWSE: self.overview.title} | titles
+        self.buttons.show_state(titles, self.step, self.finished)
+        on_micrographs = page is None or not page.widget.is_whole_set
+        self.navigator.setVisible(bool(browser.sources) and on_micrographs)
+        offer = f"Run on all {len(browser.sources):,} micrographs"
+        if page and page.entry.step.output is PARTICLE_STACKS:
+            offer = f"Run on all {browser.accepted.sum():,} accepted micrographs"
+        elif page and page.entry.step.for_particles:
+            offer = "Run on all"
+        self.bar.offer(offer if page and on_micrographs else "")
 
     def _ask_for_folder(self) -> None:
         if name := QFileDialog.getExistingDirectory(self, "Micrographs, or a run folder"):
             self._open_writable(Path(name))
 
     def _ask_for_star(self) -> None:
-        if name := QFileDialog.getOpenFileName(self, "Micrographs", "", "STAR (*.star)")[0]:
+        if name := QFileDialog.getOpenFileName(self, "Open", "", "Tables (*.star *.cs)")[0]:
             self._open_writable(Path(name))
 
     def _open_writable(self, path: Path) -> None:
@@ -263,7 +249,7 @@ class WorkflowWidget(QWidget):
             self.open(path, Path(out))
 
     def _ask_for_recipe(self) -> None:
-        run = self._required()
+        run = self.required()
         if name := QFileDialog.getOpenFileName(self, "Recipe", "", "Recipe (*.toml)")[0]:
             run.set_recipe(read_recipe(Path(name)))
             self._take(run, self.browser.sources)
@@ -271,7 +257,7 @@ class WorkflowWidget(QWidget):
     def _report(self) -> None:
         from napari_spem.workflow.report import page_path, write_report
 
-        run = self._required()
+        run = self.required()
         page = page_path(run.path)
 
         def show(_: object) -> None:

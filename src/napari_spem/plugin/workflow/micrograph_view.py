@@ -3,17 +3,22 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.sources import Source
-from napari_spem.jobs.edits import read_with_edits, save_edits
+from napari_spem.jobs.history import is_run_folder
 from napari_spem.plugin.images import DERIVED, METADATA, image_to_layer, show_scale_bar
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.picks.table import PickTable
-from napari_spem.workflow.folder import RunFolder, is_run_folder
+from napari_spem.steps.segment import SegmentParameters
+from napari_spem.workflow.edits import read_with_edits, save_edits
+from napari_spem.workflow.folder import RunFolder
+from napari_spem.workflow.plan import Plan
 
 
 class Prefetcher:
@@ -38,25 +43,39 @@ def _layer_data(source: Source) -> tuple[Any, dict[str, Any], str]:
     return image_to_layer(source.read())
 
 
-def load(run: RunFolder, source: Source, prefetched: Future[Any]) -> tuple[Any, dict[str, Any]]:
+def load(
+    plan: Plan, near: str | None, source: Source, prefetched: Future[Any]
+) -> tuple[Any, dict[str, Any]]:
     """A layer's data and options. The CTF is read now, as it may be newer than the pixels."""
     data, options, _ = prefetched.result()
-    metadata = {METADATA: dict(run.micrograph(source).metadata)}
+    metadata = {METADATA: dict(plan.micrograph(source, near).metadata)}
     return data, options | {"name": source.name, "metadata": metadata}
 
 
+@dataclass(frozen=True)
+class PicksHome:
+    """Where the picks that show come from, and where edits to them go."""
+
+    run: RunFolder
+    folder: Path
+    parameters: SegmentParameters | None  # that they were picked with
+
+
 class MicrographView:
-    """A new layer takes longer to make than a micrograph does to read."""
+    """A micrograph and its picks. Its layers are used again.
+
+    A new layer takes longer to make than a micrograph does to read.
+    """
 
     def __init__(self, viewer: Any, on_saved: Callable[[str, Picks], None]) -> None:
         self._viewer, self._on_saved = viewer, on_saved
         self.image: Any = None
         self.picks = PickLayers(PickTable(Picks.from_columns({}, None)), "")
         self.picks.points.name, self.picks.shapes.name = "picks", "ellipses"
-        self._saving: tuple[RunFolder, str, Picks] | None = None  # where to, and what is there
+        self._saving: tuple[PicksHome, str, Picks] | None = None  # where to, and what is there
         self.picks.changed.connect(self._save)
 
-    def show(self, run: RunFolder, source: Source, loaded: tuple[Any, dict[str, Any]]) -> None:
+    def show(self, home: PicksHome, source: Source, loaded: tuple[Any, dict[str, Any]]) -> None:
         """`loaded` is what `load` gave."""
         viewer, (data, options) = self._viewer, loaded
         if self._suits(data, options):
@@ -70,17 +89,17 @@ class MicrographView:
             self.image = viewer.add_image(data, **options)
             show_scale_bar(viewer)
             viewer.reset_view()
-        self._show_picks(run, source)
+        self._show_picks(home, source)
 
-    def _show_picks(self, run: RunFolder, source: Source) -> None:
+    def _show_picks(self, home: PicksHome, source: Source) -> None:
         self._saving, table = None, PickTable(Picks.from_columns({}, None))
         try:
-            table = PickTable(read_with_edits(run / "pick", source.name))
-            saving = run, source.name, table.edits
+            table = PickTable(read_with_edits(home.folder, source.name))
+            saving = home, source.name, table.edits
         except InputError as error:
             report(f"{error}; edits to these picks will not be saved")
             saving = None
-        self.picks.show_table(table, self.image, run.recipe.steps.get("pick"))
+        self.picks.show_table(table, self.image, home.parameters)
         self._saving = saving
         if self.picks.points not in self._viewer.layers:
             self.picks.add_to(self._viewer)
@@ -110,17 +129,16 @@ class MicrographView:
     def _save(self) -> None:
         if self._saving is None:
             return
-        (run, name, saved), edits = self._saving, self.picks.table.edits
+        (home, name, saved), edits = self._saving, self.picks.table.edits
         if edits.table.equals(saved.table):
             return
         picks = self.picks.table.picks
         try:
-            # Only the first edit can begin a run folder, or put its particles out of date.
-            if not is_run_folder(run.path) or run.is_current("extract"):
-                run.save_review(outdates="extract")
-            save_edits(run / "pick", name, edits, picks)
+            if not is_run_folder(home.run.path):
+                home.run.change_review(lambda _: None)
+            save_edits(home.folder, name, edits, picks)
         except InputError as error:
             report(f"The edit was not saved: {error}")
             return
-        self._saving = run, name, edits
+        self._saving = home, name, edits
         self._on_saved(name, picks)

@@ -12,7 +12,7 @@ from napari_spem.plugin.widgets.plots import Plot
 from napari_spem.plugin.workflow.browser import Browser
 from napari_spem.plugin.workflow.table import MicrographTable
 from napari_spem.previews.figures import BLUE, LOST, ORANGE
-from napari_spem.steps.select import MEASURES, SelectParameters
+from napari_spem.steps.select import MEASURES, STEP, SelectParameters
 
 _NUMBER = "Number"
 _REST_MS = 250  # the plot waits for this, so that it does not slow stepping
@@ -20,6 +20,8 @@ _CLICK_PX = 12
 
 
 class Overview(QScrollArea):
+    title = STEP.title
+
     def __init__(self, browser: Browser) -> None:
         super().__init__()
         self._browser, self._xy = browser, np.empty((0, 2))

@@ -50,7 +50,7 @@ class _Model(QAbstractTableModel):
             return format(value, _FORMATS[column - 1]) if np.isfinite(value) else ""
         if role == _Role.DisplayRole:
             name = browser.sources[row].name
-            return name + {True: " ✓", False: " ✗", None: ""}[browser.run.review.verdicts.get(name)]
+            return name + {True: " ✓", False: " ✗", None: ""}[browser.verdicts.get(name)]
         if role == _Role.ForegroundRole and not browser.accepted[row]:
             return QColor(LOST)
         if role == _Role.TextAlignmentRole and column:

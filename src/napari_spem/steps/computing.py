@@ -1,0 +1,44 @@
+"""Running a step on values in memory, as its public function and a sweep do."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from napari_spem.runtime.parallel import parallel_map
+from napari_spem.runtime.progress import Progress, silent
+from napari_spem.steps.declaration import Step, call, spread_order
+from napari_spem.steps.iterating import IterativeRun, Watch
+from napari_spem.steps.parameters import Parameters
+
+
+def compute(
+    step: Step,
+    inputs: Mapping[str, Any],
+    parameters: Parameters,
+    progress: Progress = silent,
+    watch: Watch | None = None,
+    **context: Any,
+) -> Any:
+    """The result of a step on a whole set."""
+    first = inputs[step.inputs[0].name]
+    made = call(step.function, first, **inputs, parameters=parameters, progress=progress, **context)
+    return made.finish(progress, watch) if isinstance(made, IterativeRun) else made
+
+
+def compute_each(
+    step: Step,
+    micrographs: Sequence[Any],
+    inputs: Sequence[Mapping[str, Any]],
+    parameters: Parameters,
+    **context: Any,
+) -> list[Any]:
+    """The results of a step on micrographs, which it learns from together. Each has its inputs."""
+    context["parameters"] = parameters
+    if step.learn and micrographs:
+        sample = (micrographs[at] for at in spread_order(len(micrographs)))
+        context["learnt"] = call(step.learn, sample, **inputs[0], **context)
+
+    def run(at: int) -> Any:
+        return call(step.function, micrographs[at], **inputs[at], **context)
+
+    indices = range(len(micrographs))
+    return list(map(run, indices) if len(indices) == 1 else parallel_map(run, indices))

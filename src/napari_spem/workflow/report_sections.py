@@ -1,0 +1,141 @@
+"""What a report shows of each kind of output."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_spem.errors import InputError
+from napari_spem.io.images import read_micrograph
+from napari_spem.io.sources import Source, find_micrographs
+from napari_spem.kinds import micrograph_outputs, outputs
+from napari_spem.previews import figures, pictures
+from napari_spem.previews.map_views import view_of_result, views_of
+from napari_spem.steps import ctf
+from napari_spem.steps.edits import without_deleted
+from napari_spem.workflow.edits import read_with_edits
+from napari_spem.workflow.history import stored_record
+from napari_spem.workflow.html import captioned, fault, image
+from napari_spem.workflow.plan import Plan
+from napari_spem.workflow.recipe import Entry
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The result that a section is about."""
+
+    plan: Plan
+    entry: Entry
+    examples: list[Source]  # a few micrographs from across the data set
+
+    @property
+    def folder(self) -> Path:
+        return self.plan.path / self.entry.folder
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that made it, whatever the recipe now says."""
+        return stored_record(self.folder)["settings"]
+
+    def read(self) -> Any:
+        return self.plan.read_result(self.entry)
+
+
+def _each(show: Callable[[Subject, Source], tuple[str, str]], subject: Subject) -> Iterator[str]:
+    """The step's own input for each of the examples, which another step may have filtered."""
+    names, first = [it.name for it in subject.examples], subject.entry.step.inputs[0].name
+    own = {it.name: it for it in find_micrographs(subject.plan.inputs(subject.entry)[first])}
+    sources = [own[name] for name in names if name in own]
+    yield f"<p>{len(sources)} micrographs from across the data set.</p>"
+    for source in sources:
+        try:
+            picture, caption = show(subject, source)
+            yield captioned(picture, f"{source.name}: {caption}".removesuffix(": "))
+        except InputError as error:
+            yield fault(error)
+
+
+def _ctf_fit(subject: Subject, source: Source) -> tuple[str, str]:
+    estimate = ctf.run(source.read(), ctf.CtfParameters.checked(**subject.settings))
+    picture = pictures.Picture(estimate.picture(340))
+    images = image("Spectrum", (3.5, 3.5), figures.draw_picture, picture, kind="jpeg")
+    images += "<br>" + image("Profile", (3.5, 1.6), figures.draw_rings, estimate)
+    defocus = (estimate.ctf.defocus_u + estimate.ctf.defocus_v) / 2e4
+    return images, f"{defocus:.2f} µm, rings to {estimate.resolution:.1f} Å"
+
+
+def _picks(subject: Subject, source: Source) -> tuple[str, str]:
+    picks = without_deleted(read_with_edits(subject.folder, source.name))
+    return _micrograph("Picks", source.read().pixels, picks), f"{len(picks)} picks"
+
+
+def _filtered(subject: Subject, source: Source) -> tuple[str, str]:
+    pixels = read_micrograph(subject.folder / f"{source.name}.mrc").pixels
+    return _micrograph("Micrograph", pixels), ""
+
+
+def _micrograph(name: str, pixels: Any, *picks: Any) -> str:
+    picture = pictures.picture_of_part(np.asarray(pixels), most_px=700)
+    size = 3.5, 3.5 * np.clip(np.divide(*picture.grey.shape), 0.3, 2)
+    return image(name, size, figures.draw_picture, picture, *picks, kind="jpeg")
+
+
+def _particles(subject: Subject) -> Iterator[str]:
+    particles = subject.read()
+    box = particles.images.shape[-1]
+    yield f"<p>{len(particles):,} particles, in {box} pixels of {particles.pixel_size:.3g} Å.</p>"
+    picture = pictures.Picture(pictures.sheet_of_particles(particles, 20, 10))
+    size = 7.0, 7 * np.divide(*picture.grey.shape)
+    yield image("Particles", size, figures.draw_picture, picture, kind="jpeg")
+
+
+def _classes(subject: Subject) -> Iterator[str]:
+    classes = subject.read()
+    rejected = subject.plan.review.rejected_among(subject.entry.name, classes.labels)
+    averages = np.asarray(classes.averages.pixels)
+    kept = np.isin(classes.labels, rejected, invert=True)
+    yield f"<p>{kept.sum():,} of {len(kept):,} particles are kept.</p>"
+    for at in np.argsort(-classes.table.spemParticleCount.to_numpy(), kind="stable"):
+        picture = pictures.Picture(pictures.sheet(averages[at : at + 1]))
+        tile = image(f"Class {at + 1}", (1.0, 1.0), figures.draw_picture, picture, kind="jpeg")
+        yield captioned(tile, classes.captions[at], "rejected" if at + 1 in rejected else "")
+
+
+def _poses(subject: Subject) -> Iterator[str]:
+    particles = subject.read()
+    yield f"<p>{len(particles):,} particles.</p>"
+    views = views_of(particles, subject.settings.get("symmetry", "C1"))
+    yield image("Views", (3.6, 2.4), figures.draw_views, views)
+
+
+def _map(subject: Subject) -> Iterator[str]:
+    result = subject.read()
+    view = view_of_result(result, subject.settings.get("symmetry", "C1"))
+    count = f"; {len(result.particles):,} particles" if hasattr(result, "particles") else ""
+    yield f"<p>{escape(view.note)}{count}.</p>"
+    picture = pictures.Picture(pictures.sums_and_sections(np.asarray(view.volume.pixels)))
+    sections = image("Map", (3.6, 2.4), figures.draw_picture, picture, kind="jpeg")
+    yield captioned(sections, "Sums along z, y and x, above the central sections")
+    if view.curves:
+        yield image("FSC", (3.6, 2.4), figures.draw_fsc, view.curves, view.volume)
+    if view.views is not None:
+        yield image("Views", (3.6, 2.4), figures.draw_views, view.views)
+
+
+SECTIONS: dict[object, Callable[[Subject], Iterator[str]]] = {
+    micrograph_outputs.DENOISED_IMAGES: partial(_each, _filtered),
+    micrograph_outputs.CORRECTED_MICROGRAPHS: partial(_each, _filtered),
+    micrograph_outputs.CTF_FITS: partial(_each, _ctf_fit),
+    micrograph_outputs.PICKS_FILES: partial(_each, _picks),
+    micrograph_outputs.PARTICLE_STACKS: _particles,
+    outputs.STACK: _particles,
+    outputs.CLASSES: _classes,
+    outputs.POSES: _poses,
+    **dict.fromkeys(
+        [outputs.FIRST_MAP, outputs.MAPS, outputs.REFINED_MAPS, outputs.SHARPENED_MAP], _map
+    ),
+}
