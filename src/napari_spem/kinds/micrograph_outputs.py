@@ -1,7 +1,6 @@
 """The results of steps that write a file for each micrograph."""
 
-from collections.abc import Collection
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple

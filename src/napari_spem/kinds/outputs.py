@@ -1,7 +1,6 @@
 """The results of steps on a whole set of particles or on maps, as the files of one folder."""
 
-from collections.abc import Collection
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
