@@ -68,6 +68,9 @@ contributions:
     - id: napari-spem.reconstruct
       title: Reconstruct
       python_name: napari_spem.plugin.widgets.map_steps:ReconstructWidget
+    - id: napari-spem.postprocess
+      title: Sharpen a map
+      python_name: napari_spem.plugin.widgets.map_steps:PostprocessWidget
     - id: napari-spem.compare
       title: Compare maps
       python_name: napari_spem.plugin.widgets.compare:CompareWidget
@@ -119,6 +122,7 @@ contributions:
     - {command: napari-spem.refine, display_name: Refine in 3D}
     - {command: napari-spem.assign, display_name: Assign poses}
     - {command: napari-spem.reconstruct, display_name: Reconstruct}
+    - {command: napari-spem.postprocess, display_name: Sharpen a map}
     - {command: napari-spem.compare, display_name: Compare maps}
     - {command: napari-spem.simulate, display_name: Simulate}
   sample_data:

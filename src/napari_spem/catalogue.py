@@ -25,6 +25,7 @@ STEPS = {
     "refine": Listed("Refine a map and its particles' poses together.", "refine", True),
     "assign": Listed("Find each particle's pose against a map.", "assign"),
     "reconstruct": Listed("Make a map from particles that have poses.", "reconstruct"),
+    "postprocess": Listed("Mask half maps, measure their FSC, and sharpen.", "postprocess", True),
 }
 
 

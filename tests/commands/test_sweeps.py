@@ -6,6 +6,7 @@ import pytest
 
 import napari_spem as spem
 from napari_spem.catalogue import STEPS, command_of
+from napari_spem.kinds.inputs import HALF_MAPS
 from napari_spem.steps import pick
 from napari_spem.sweeps.inputs import Inputs, Subject
 from napari_spem.sweeps.sweep import Sweep, changes
@@ -61,6 +62,7 @@ CASES = {
     "refine": ({}, {"diameter": [230, 260]}),
     "assign": ({"diameter": 260}, {"resolution": [30, 60]}),
     "reconstruct": ({"method": "art"}, {"relaxation": [0.1, 1.9]}),
+    "postprocess": ({}, {"b_factor": [0, -2000]}),
 }
 
 
@@ -69,6 +71,8 @@ def test_every_step_sweeps_and_its_measures_follow_the_setting(step, klh, specim
     made, (base, axes) = specimen(count=40, contrast=1), CASES[step]
     subjects = [Subject(klh[0].micrograph.with_metadata(klh[0].metadata), picks=klh[0].truth)]
     values = {"particles": made.posed, "reference": made.map}
+    if step == "postprocess":
+        values["half_maps"] = HALF_MAPS.accept(spem.reconstruct(made.posed))
     sweep = swept(step, Inputs(subjects, values, made.map), base, **axes)
     first, second = sweep.outcomes.values()
     assert (first.error, second.error) == ("", "") and first.measures != second.measures

@@ -10,7 +10,7 @@ from napari_spem.api import tools
 from napari_spem.api.calling import MicrographLike, PathLike, run_step
 from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
 from napari_spem.jobs.conversion import ConvertParameters
-from napari_spem.results import Classes, InitialModel, Reconstruction
+from napari_spem.results import Classes, InitialModel, Reconstruction, SharpenedMap
 from napari_spem.steps.compare import CompareParameters
 from napari_spem.steps.ctf import CtfEstimate
 from napari_spem.steps.score import ScoreParameters
@@ -816,6 +816,49 @@ def reconstruct(
     True
     """
     return run_step("reconstruct", locals())
+
+
+def postprocess(
+    half_maps: Reconstruction | tuple[Volume | PathLike, Volume | PathLike],
+    *,
+    mask: Volume | PathLike | None = None,
+    b_factor: float | None = None,
+    pixel_size: float | None = None,
+) -> SharpenedMap:
+    """Mask half maps, measure their FSC, and sharpen.
+
+    Parameters
+    ----------
+    half_maps : Reconstruction | tuple[Volume | PathLike, Volume | PathLike]
+        What `refine` or `reconstruct` gave, or two unmasked, unfiltered half maps.
+    mask : Volume | PathLike, optional
+        A soft mask from 0 to 1, in place of the automatic one.
+    b_factor : float, optional
+        Of the map for viewing, in Å²: negative sharpens. Fitted if unset.
+    pixel_size : float, optional
+        Å per pixel, in place of the file's own.
+
+    Returns
+    -------
+    SharpenedMap
+        The `filtered` map, its `mask`, the `fsc`, the `resolution` in Å, and the `b_factor` in Å².
+
+    References
+    ----------
+    .. [1] P. B. Rosenthal and R. Henderson, "Optimal determination of particle orientation,
+           absolute hand, and contrast loss in single-particle electron cryomicroscopy", Journal of
+           Molecular Biology 333, 721-745 (2003).
+
+    Examples
+    --------
+    >>> import napari_spem as spem
+    >>> particles = spem.simulate_particles(specimen="asymmetric", count=60, box=24, snr=2)
+    >>> maps = spem.reconstruct(particles)
+    >>> sharper = spem.postprocess(maps, b_factor=-500)
+    >>> bool(sharper.filtered.pixels.std() > maps.filtered.pixels.std())
+    True
+    """
+    return run_step("postprocess", locals())
 
 
 def score(

@@ -19,8 +19,8 @@ from napari_spem.steps import suggestions
 from napari_spem.steps.declaration import MASK, PARTICLES, Step
 from napari_spem.steps.parameters import Parameters, PixelSize, Seed, option
 from napari_spem.steps.poses import HALF_LABEL, Symmetry, given_poses, open_for_3d, second_half
+from napari_spem.steps.postprocess import BFactor, finish_maps, mask_on_grid, sharpen_again
 from napari_spem.steps.references import SORZANO
-from napari_spem.steps.sharpening import BFactor, finish_maps, mask_on_grid, sharpen_again
 
 _ALGEBRAIC = "method=art|sirt"
 _CHANGES = {"phase-flip": data_refinement.flip_phases, "none": data_refinement.ignore_ctf}

@@ -22,8 +22,8 @@ from napari_spem.steps.assign import (
 from napari_spem.steps.declaration import MASK, PARTICLES, REFERENCE, Step
 from napari_spem.steps.parameters import option
 from napari_spem.steps.poses import HALF_LABEL, second_half
+from napari_spem.steps.postprocess import BFactor, finish_maps, mask_on_grid, sharpen_again
 from napari_spem.steps.references import SORZANO
-from napari_spem.steps.sharpening import BFactor, finish_maps, mask_on_grid, sharpen_again
 
 _FILTER_EDGE = 1.5  # shells that the reference's low-pass reaches beyond its radius
 

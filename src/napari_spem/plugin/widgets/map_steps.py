@@ -5,7 +5,7 @@ from typing import Any
 from napari_spem.data import Particles, Volume
 from napari_spem.plugin.widgets.map_display import MapWidget
 from napari_spem.previews.map_views import MapView, view_of_particles
-from napari_spem.steps import assign, initial_model, reconstruct, refine
+from napari_spem.steps import assign, initial_model, postprocess, reconstruct, refine
 from napari_spem.steps.poses import on_grid
 
 
@@ -24,6 +24,11 @@ class RefineWidget(MapWidget):
 class ReconstructWidget(MapWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, reconstruct.STEP, "Reconstruct", "map")
+
+
+class PostprocessWidget(MapWidget):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer, postprocess.STEP, "Sharpen", "sharpened map")
 
 
 class AssignWidget(MapWidget):

@@ -1,4 +1,4 @@
-"""From half maps to a mask, an FSC and a map for viewing."""
+"""Mask two half maps, measure their FSC, and sharpen their sum."""
 
 from dataclasses import replace
 from typing import Annotated, Any
@@ -11,19 +11,43 @@ from napari_spem.algorithms.maps.shells import Shells
 from napari_spem.algorithms.reconstruction.halves import Maps
 from napari_spem.data import Particles, Volume
 from napari_spem.errors import InputError
+from napari_spem.kinds import inputs, outputs
 from napari_spem.results import FSC_LABELS, UNRESOLVED, HalfMaps, Reconstruction, SharpenedMap
-from napari_spem.steps.parameters import option
-from napari_spem.steps.poses import on_grid
+from napari_spem.steps.declaration import MASK, Input, Step
+from napari_spem.steps.parameters import Parameters, PixelSize, known_pixel_size, option
+from napari_spem.steps.poses import LARGEST_MAP_PX, on_grid
 
-BFactor = Annotated[
-    float | None,
-    option(
-        "B-factor (Å²)",
-        "Of the map for viewing, in Å²: negative sharpens. Fitted if unset.",
-        ge=-5000,
-        le=5000,
-    ),
-]
+_SMALLEST_BOX_PX = 12
+_B_FACTOR = "B-factor (Å²)", "Of the map for viewing, in Å²: negative sharpens. Fitted if unset."
+BFactor = Annotated[float | None, option(*_B_FACTOR, ge=-5000, le=5000)]
+
+
+class PostprocessParameters(Parameters):
+    b_factor: Annotated[float | None, option(*_B_FACTOR, basic=True, ge=-5000, le=5000)] = None
+    pixel_size: PixelSize = None
+
+
+def run(
+    half_maps: HalfMaps, parameters: PostprocessParameters, mask: Volume | None = None
+) -> SharpenedMap:
+    """Check that the two are independent halves on one grid, and `sharpen` them."""
+    first, second = half_maps.halves
+    both, box = f"{first.name} and {second.name}", len(first.pixels)
+    if first.pixels.shape != second.pixels.shape or set(first.pixels.shape) != {box}:
+        shapes = " and ".join(" × ".join(map(str, it.pixels.shape)) for it in half_maps.halves)
+        raise InputError(f"{both}: half maps must be cubes of one size, and these are {shapes}")
+    pixel_size, other = (known_pixel_size(it, parameters.pixel_size) for it in half_maps.halves)
+    if not np.isclose(pixel_size, other, rtol=1e-3):
+        raise InputError(f"{both}: have pixels of {pixel_size:g} and {other:g} Å")
+    if not _SMALLEST_BOX_PX <= box <= LARGEST_MAP_PX:
+        raise InputError(f"{both}: a box may be {_SMALLEST_BOX_PX} to {LARGEST_MAP_PX} voxels")
+    voxels = [np.asarray(half.pixels) for half in half_maps.halves]
+    for half, values in zip(half_maps.halves, voxels, strict=True):
+        if not (np.isfinite(span := np.ptp(values)) and span):
+            raise InputError(f"{half.name}: the map is blank or holds values that are not numbers")
+    if np.array_equal(voxels[0], voxels[1]):
+        raise InputError(f"{both}: are the same map; give those of two halves of the particles")
+    return sharpen(half_maps, pixel_size, mask, parameters.b_factor)
 
 
 def mask_on_grid(mask: Volume, pixel_size: float, box_px: int) -> np.ndarray:
@@ -97,3 +121,37 @@ def sharpen_again(
     assert result.map.pixel_size
     maps = HalfMaps(result.halves, result.map)
     return replace(result, **vars(sharpen(maps, result.map.pixel_size, mask, parameters.b_factor)))
+
+
+STEP = Step(
+    "postprocess",
+    PostprocessParameters,
+    (Input("half_maps", inputs.HALF_MAPS, "Two unmasked, unfiltered half maps."), MASK),
+    outputs.SHARPENED_MAP,
+    run,
+    title="Sharpen",
+    doing="Sharpening",
+    heading="Sharpened map",
+    folder="sharpened",
+    swept_first=("b_factor",),
+    doc="""
+    Returns
+    -------
+    SharpenedMap
+        The `filtered` map, its `mask`, the `fsc`, the `resolution` in Å, and the `b_factor` in Å².
+
+    References
+    ----------
+    .. [1] P. B. Rosenthal and R. Henderson, "Optimal determination of particle orientation,
+           absolute hand, and contrast loss in single-particle electron cryomicroscopy", Journal of
+           Molecular Biology 333, 721-745 (2003).
+
+    Examples
+    --------
+    >>> particles = spem.simulate_particles(specimen="asymmetric", count=60, box=24, snr=2)
+    >>> maps = spem.reconstruct(particles)
+    >>> sharper = spem.postprocess(maps, b_factor=-500)
+    >>> bool(sharper.filtered.pixels.std() > maps.filtered.pixels.std())
+    True
+    """,
+)
