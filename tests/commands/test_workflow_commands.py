@@ -188,8 +188,8 @@ def test_watching_waits_for_a_file_that_is_still_being_written(run, grid, monkey
         (PICKING.replace("= 1", "= 3"), "needs a newer napari-spem"),
         (PICKING + "[refine]\ndiameter = 9\nrefrence = 'a'", "did you mean reference"),
         (PICKING + "[extract]\npicks = 'refine'\n[refine]\n", r"an earlier step, which \[refine\]"),
-        (PICKING + "[picks]\nstep = 'segment'\n", "the folder picks is taken"),
-        (PICKING + "['../up']\nstep = 'segment'\n", "only letters, digits"),
+        (PICKING + "[picks]\ncommand = 'segment'\n", "the folder picks is taken"),
+        (PICKING + "['../up']\ncommand = 'segment'\n", "only letters, digits"),
     ],
 )
 def test_a_wrong_recipe_names_its_fault(tmp_path, text, message):

@@ -202,18 +202,24 @@ class RunFolder:
         execute(selection)
 
     def _check_verdicts(self, plan: Plan) -> None:
-        """A name that fits no micrograph, now or in any result, is a slip of the keyboard."""
-        name_of = name_finder(plan.sources)
-        folders = plan.fits_folder(), plan.picks_folder()
-        for typed in self.review.verdicts:
-            files = (folder / f"{plain_name(typed)}.star" for folder in folders)
-            if not name_of(typed) and not any(map(exists, files)):
-                names = [source.name for source in plan.sources]
+        """Raise for a name that fits no micrograph, now or in any result: a slip of the keyboard."""
+        name_of, names = name_finder(plan.sources), [source.name for source in plan.sources]
+        for typed in (it for it in self.review.verdicts if not name_of(it)):
+            if not _was_once_there(plain_name(typed), plan):
                 twins = [it for it in names if it.endswith(f"/{plain_name(typed)}")]
                 cause = no_such("micrograph", typed, names)
                 if twins[1:]:
                     cause = f"{typed} could be {twins[0]} or {twins[1]}"
-                raise InputError(f"{self.path / REVIEW_NAME}: {cause}")
+                raise InputError(f"{self.path / REVIEW_NAME}: correct or remove this name: {cause}")
+
+
+def _was_once_there(name: str, plan: Plan) -> bool:
+    """Whether a step has met a micrograph whose name is an ending of this one."""
+    parts, picks = name.strip("/").split("/"), plan.picks_folder()
+    files = ["/".join(parts[at:]) + ".star" for at in range(len(parts))]
+    if any(exists(folder / it) for folder in (picks, plan.fits_folder()) for it in files):
+        return True
+    return any(map(Journal(picks).tried, files))
 
 
 def _require_results(report: Report) -> None:

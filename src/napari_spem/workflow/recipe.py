@@ -21,6 +21,7 @@ VERSION = 2
 _VERSION_1_STEPS = ["ctf", "pick", "select", "extract", "classify2d", "initial_model", "refine"]
 # There an option that was left out had its default. These had none, or one that spoilt the result.
 _VERSION_1_SUGGESTED = ("polarity", "rescale")
+_COMMAND = "command"  # the key that says which step a section with a name of its own runs
 _NAME = re.compile(r"[a-z0-9][a-z0-9_]{0,63}")
 _NUMBER = re.compile(r"_\d+$")
 
@@ -128,7 +129,7 @@ def read_recipe(path: Path) -> Recipe:
 def write_recipe(path: Path, recipe: Recipe) -> None:
     sections = {}
     for entry in recipe.entries:
-        section = {"step": entry.key} if entry.number is None else {}
+        section = {_COMMAND: entry.key} if entry.number is None else {}
         bindings = {name: _as_text(binding) for name, binding in entry.bindings.items()}
         sections[entry.name] = section | bindings | dict(entry.options)
     write_toml(path, {"version": recipe.version} | sections)
@@ -148,9 +149,9 @@ def _as_text(binding: Binding) -> Any:
 def _entry(
     name: str, values: dict[str, Any], earlier: Recipe, names: list[str], folder: Path
 ) -> Entry:
-    step = load_step(_plain(str(values.pop("step", _NUMBER.sub("", name)))))
+    step = load_step(_plain(str(values.pop(_COMMAND, _NUMBER.sub("", name)))))
     inputs = {it.name: it for it in _all_inputs(step)}
-    known = [*step.parameters.model_fields, *inputs, "step"]
+    known = [*step.parameters.model_fields, *inputs, _COMMAND]
     if unknown := [key for key in values if key not in known]:
         raise InputError(no_such("option", unknown[0], known))
     bindings = {
