@@ -5,7 +5,12 @@ from scipy.spatial.distance import cdist
 
 import napari_spem as spem
 from napari_spem.plugin.widgets.compare import CompareWidget
-from napari_spem.plugin.widgets.map_steps import AssignWidget, ReconstructWidget, RefineWidget
+from napari_spem.plugin.widgets.map_steps import (
+    AssignWidget,
+    PostprocessWidget,
+    ReconstructWidget,
+    RefineWidget,
+)
 
 
 @pytest.fixture
@@ -68,3 +73,16 @@ def test_particles_show_beside_projections_that_look_like_them(viewer, made, tmp
     finish(widget, diameter=260)
     pairs = widget.prepare(widget.result)[1].pairs.reshape(10, -1)
     assert np.corrcoef(pairs)[:5, 5:].argmax(1).tolist() == list(range(5))
+
+
+def test_sharpening_again_keeps_the_earlier_result_at_hand(viewer, made, tmp_path, finish):
+    widget, maps = PostprocessWidget(viewer), spem.reconstruct(made.posed)
+    for field, half in zip(widget.files, maps.halves, strict=True):
+        spem.write_image(path := tmp_path / f"{half.name}.mrc", half)
+        field.value = path
+    finish(widget, b_factor=0)
+    finish(widget, b_factor=-900)
+    assert widget.result.resolution == pytest.approx(maps.resolution, rel=0.05)
+    sharper = viewer.layers["sharpened map"].data.std()
+    widget.earlier.activated.emit(0)
+    assert widget.result.b_factor == 0 and viewer.layers["sharpened map"].data.std() < sharper

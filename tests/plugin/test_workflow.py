@@ -191,3 +191,53 @@ def test_a_report_does_not_cancel_a_run_and_each_edit_outdates_the_particles(
         assert dock.browser.plan.current_entries() == ["pick", "extract"]
         dock.browser.view.picks.points.remove([0])
         assert dock.browser.plan.current_entries() == ["pick"]
+
+
+def shown_layers(dock):
+    return [layer.name for layer in dock.viewer.layers if layer.visible]
+
+
+def test_a_run_of_0_3_0_opens_whole_and_refining_again_keeps_its_map(open_dock, qtbot, released):
+    dock = open_dock("run")
+    every = ["ctf", "pick", "extract", "classify2d", "initial_model", "refine"]
+    qtbot.waitUntil(lambda: dock.finished == every, timeout=20_000)
+    assert dock.browser.accepted.tolist() == [True, True, True, False]
+    for name in "classify2d", "initial_model", "refine":
+        dock.show_step(name)
+        dock.settle()
+    assert dock.page("classify2d").grid.kept.sum() == 2
+
+    before = Path("run/refined/map.mrc").read_bytes()
+    run_on_all(dock, qtbot, "refine", seed=1)
+    assert Path("run/history/refined/1/map.mrc").read_bytes() == before
+    assert Path("run/refined/map.mrc").read_bytes() != before
+    sharpened = run_on_all(dock, qtbot, "postprocess", b_factor=-300).result
+    assert sharpened.b_factor == -300 and shown_layers(dock) == ["sharpened map surface"]
+    qtbot.waitUntil(lambda: dock.finished == [*every, "postprocess"], timeout=20_000)
+
+    dock.show_step("refine")
+    assert shown_layers(dock) == ["refined map surface"]
+    dock.browser.step(1)
+    dock.settle()
+    dock.show_step("select")
+    dock.browser.step(1)
+    dock.settle()
+    assert shown_layers(dock) == ["c", "ellipses", "picks"]
+
+
+def test_a_run_of_particles_takes_a_second_round_as_its_recipe_does(
+    open_dock, qtbot, run, released
+):
+    dock = open_dock()
+    dock.open(Path("extracted/particles.star"), Path("mine"))
+    dock.settle()
+    assert list(dock.buttons.of) == ["classify2d", "initial_model", "refine", "postprocess"]
+    first = run_on_all(dock, qtbot, "classify2d", diameter=260, classes=3)
+    first.grid.toggle(0)
+    next(it for it in dock.buttons.add.menu().actions() if it.text() == "Classify").trigger()
+    assert dock.page("classify2d_2").form.parameters().diameter == 260
+    second = run_on_all(dock, qtbot, "classify2d_2").result
+    assert len(second.particles) == first.kept.sum() < len(first.kept)
+    assert run("run mine/recipe.toml extracted/particles.star --out again")[0] == 0
+    again = spem.read_particles("again/classes_2/particles.star")
+    assert again.table.rlnClassNumber.astype(int).tolist() == second.labels.tolist()

@@ -1,6 +1,7 @@
 """Maps as layers that show in 3D, and layers as maps."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from napari_spem.plugin.images import (
 
 _COLOUR = "#9ecae1"
 _SHARE_OF_CANVAS = 0.9
+# The 2D layers that a viewer's maps have hidden. Whichever map shows last brings them all back.
+_hidden_layers: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 
 
 def map_layers(viewer: Any) -> list[Any]:
@@ -38,7 +41,7 @@ class MapLayers:
         self._viewer, self.name = viewer, name
         self.image: Any = None
         self.surface: Any = None
-        self._hidden: list[Any] = []
+        self._hidden = _hidden_layers.setdefault(viewer, [])
         viewer.dims.events.ndisplay.connect(self._follow_view)
 
     def show(self, volume: Volume, mesh: Mesh, reveal: bool) -> None:
@@ -57,10 +60,14 @@ class MapLayers:
         self.surface.scale = options["scale"]
         self.show_mesh(mesh)
         if reveal:
-            self._reveal(len(voxels))
+            self.reveal()
 
-    def _reveal(self, box_px: int) -> None:
+    def reveal(self) -> None:
+        """Turn the viewer to this map alone, if it has one."""
         viewer, surface = self._viewer, self.surface
+        if surface not in list(viewer.layers):
+            return
+        box_px = len(self.image.data)
         others = [it for it in viewer.layers if it.visible and it is not surface]
         for each in others:
             each.visible = False
@@ -81,5 +88,6 @@ class MapLayers:
             return
         for layer in self._hidden or [self.image]:
             layer.visible = True
-        self._hidden, self.surface.visible = [], False
+        self._hidden.clear()
+        self.surface.visible = False
         self._viewer.reset_view()

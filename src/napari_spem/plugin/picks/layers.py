@@ -188,6 +188,8 @@ class PickLayers(QObject):
             dragging = same_rows and QApplication.mouseButtons()
             if not dragging and not np.array_equal(yx, points.data):
                 points.data = yx
+                if not points.visible:  # napari would go on drawing from the old rows
+                    points.refresh(force=True)
             points.features = rows.drop(columns=["x", "y"]).assign(id=rows.index)
             points.feature_defaults["id"] = -1
             if len(rows):

@@ -120,7 +120,9 @@ class WorkflowWidget(QWidget):
             if isinstance(page.widget, ClassesWidget):
                 page.widget.marks.enabled = page.widget is widget  # they do not follow the browser
                 page.widget.show_choice()
-        if not isinstance(widget, MapWidget):
+        if isinstance(widget, MapWidget) and widget.result is not None:
+            widget.map.reveal()
+        else:  # another page's map would pass for this one's
             self.viewer.dims.ndisplay = 2
         if self.run:
             self.browser.show_as_of(None if name == BROWSE else name)

@@ -14,6 +14,7 @@ from napari_spem.io.files import absolute, exists
 from napari_spem.jobs.history import SETTINGS_NAME, earlier_results
 from napari_spem.jobs.job import Report
 from napari_spem.plugin.widgets.classes import ClassesWidget
+from napari_spem.plugin.widgets.map_display import MapWidget
 from napari_spem.plugin.workflow.pages import check_ready, make_page
 from napari_spem.runtime.progress import Progress
 from napari_spem.steps.iterating import Watch
@@ -31,6 +32,8 @@ class StepPage:
         self.entry, self.title = entry, entry.titled(entry.step.title)
         self.widget = widget = make_page(entry, dock.viewer)
         self._has_settings = self.has_shown_result = False
+        if isinstance(widget, MapWidget):
+            widget.map.name = entry.titled(widget.map.name)
         widget.sample = dock.browser.sample
         widget.join_workflow(self._run if widget.is_whole_set else None)
         widget.task.failed.connect(dock.refresh)
