@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Listed(NamedTuple):
+class StepSummary(NamedTuple):
     summary: str
     function: str  # its public function's name; a step with none has no command either
     usual: bool = False  # whether the dock has its page before a recipe asks for it
@@ -11,21 +11,23 @@ class Listed(NamedTuple):
 
 # A key is the step's module in `steps`, its section in a recipe and, with hyphens, its command.
 STEPS = {
-    "denoise": Listed("Remove noise from micrographs or stacks.", "denoise"),
-    "ctf": Listed("Fit the CTF to a micrograph's Thon rings.", "estimate_ctf", True),
-    "correct": Listed("Correct micrographs or particles for their CTF.", "correct_ctf"),
-    "pick": Listed("Find and outline particles.", "pick", True),
-    "segment": Listed("Outline particles that were picked elsewhere.", "segment"),
-    "select": Listed("Choose the micrographs that later steps use.", ""),
-    "extract": Listed("Cut picked particles out of micrographs.", "extract", True),
-    "align2d": Listed("Align particles of one view to their average.", "align2d"),
-    "classify2d": Listed("Sort particles into aligned class averages.", "classify2d", True),
-    "cluster": Listed("Group particles that are already aligned.", "cluster"),
-    "initial_model": Listed("Find a first map from particles alone.", "initial_model", True),
-    "refine": Listed("Refine a map and its particles' poses together.", "refine", True),
-    "assign": Listed("Find each particle's pose against a map.", "assign"),
-    "reconstruct": Listed("Make a map from particles that have poses.", "reconstruct"),
-    "postprocess": Listed("Mask half maps, measure their FSC, and sharpen.", "postprocess", True),
+    "denoise": StepSummary("Remove noise from micrographs or stacks.", "denoise"),
+    "ctf": StepSummary("Fit the CTF to a micrograph's Thon rings.", "estimate_ctf", True),
+    "correct": StepSummary("Correct micrographs or particles for their CTF.", "correct_ctf"),
+    "pick": StepSummary("Find and outline particles.", "pick", True),
+    "segment": StepSummary("Outline particles that were picked elsewhere.", "segment"),
+    "select": StepSummary("Choose the micrographs that later steps use.", ""),
+    "extract": StepSummary("Cut picked particles out of micrographs.", "extract", True),
+    "align2d": StepSummary("Align particles of one view to their average.", "align2d"),
+    "classify2d": StepSummary("Sort particles into aligned class averages.", "classify2d", True),
+    "cluster": StepSummary("Group particles that are already aligned.", "cluster"),
+    "initial_model": StepSummary("Find a first map from particles alone.", "initial_model", True),
+    "refine": StepSummary("Refine a map and its particles' poses together.", "refine", True),
+    "assign": StepSummary("Find each particle's pose against a map.", "assign"),
+    "reconstruct": StepSummary("Make a map from particles that have poses.", "reconstruct"),
+    "postprocess": StepSummary(
+        "Mask half maps, measure their FSC, and sharpen.", "postprocess", True
+    ),
 }
 
 

@@ -21,7 +21,7 @@ from napari_spem.workflow.html import fault, image
 from napari_spem.workflow.measures import spanning_defocus
 from napari_spem.workflow.plan import Plan
 from napari_spem.workflow.recipe import Entry
-from napari_spem.workflow.report_sections import SECTIONS, Subject
+from napari_spem.workflow.report_sections import SECTIONS, StoredResult
 
 _EXAMPLES, _MOST_LISTED = 6, 500
 _STYLE = """
@@ -52,7 +52,7 @@ def write_report(run: RunFolder, path: Path, progress: Progress = silent) -> Non
     examples = [plan.sources[at] for at in spanning_defocus(measures, _EXAMPLES)]
     for entry in plan.writing_entries:
         if exists(run.path / entry.folder / SETTINGS_NAME):
-            result = _result(Subject(plan, entry, examples), entry.name in current)
+            result = _result(StoredResult(plan, entry, examples), entry.name in current)
             sections[entry.titled(entry.step.heading)] = result
     sections |= {"History": _history(plan, current), "Recipe": _recipe(run)}
 
@@ -84,13 +84,13 @@ def _micrographs(measures: pd.DataFrame, accepted: np.ndarray) -> Iterator[str]:
     yield f"<details><summary>{len(listed):,} of them, rejected first</summary>{table}</details>"
 
 
-def _result(subject: Subject, is_current: bool) -> Iterator[str]:
+def _result(stored: StoredResult, is_current: bool) -> Iterator[str]:
     if not is_current:
-        yield fault(_why_out_of_date(subject.plan, subject.entry))
-    if section := SECTIONS.get(subject.plan.wiring.step_of(subject.entry).output):
-        yield from section(subject)
+        yield fault(_why_out_of_date(stored.plan, stored.entry))
+    if section := SECTIONS.get(stored.plan.wiring.step_of(stored.entry).output):
+        yield from section(stored)
     else:
-        yield f"<p>{escape(str(stored_record(subject.folder).get('summary', '')))}</p>"
+        yield f"<p>{escape(str(stored_record(stored.folder).get('summary', '')))}</p>"
 
 
 def _why_out_of_date(plan: Plan, entry: Entry) -> str:

@@ -25,7 +25,7 @@ from napari_spem.workflow.recipe import Entry
 
 
 @dataclass(frozen=True)
-class Subject:
+class StoredResult:
     """The result that a section is about."""
 
     plan: Plan
@@ -45,22 +45,24 @@ class Subject:
         return self.plan.read_result(self.entry)
 
 
-def _each(show: Callable[[Subject, Source], tuple[str, str]], subject: Subject) -> Iterator[str]:
+def _each(
+    show: Callable[[StoredResult, Source], tuple[str, str]], stored: StoredResult
+) -> Iterator[str]:
     """The step's own input for each of the examples, which another step may have filtered."""
-    names, first = [it.name for it in subject.examples], subject.entry.step.inputs[0].name
-    own = {it.name: it for it in find_micrographs(subject.plan.inputs(subject.entry)[first])}
+    names, first = [it.name for it in stored.examples], stored.entry.step.inputs[0].name
+    own = {it.name: it for it in find_micrographs(stored.plan.inputs(stored.entry)[first])}
     sources = [own[name] for name in names if name in own]
     yield f"<p>{len(sources)} micrographs from across the data set.</p>"
     for source in sources:
         try:
-            picture, caption = show(subject, source)
+            picture, caption = show(stored, source)
             yield captioned(picture, f"{source.name}: {caption}".removesuffix(": "))
         except InputError as error:
             yield fault(error)
 
 
-def _ctf_fit(subject: Subject, source: Source) -> tuple[str, str]:
-    estimate = ctf.run(source.read(), ctf.CtfParameters.checked(**subject.settings))
+def _ctf_fit(stored: StoredResult, source: Source) -> tuple[str, str]:
+    estimate = ctf.run(source.read(), ctf.CtfParameters.checked(**stored.settings))
     picture = pictures.Picture(estimate.picture(340))
     images = image("Spectrum", (3.5, 3.5), figures.draw_picture, picture, kind="jpeg")
     images += "<br>" + image("Profile", (3.5, 1.6), figures.draw_rings, estimate)
@@ -68,13 +70,13 @@ def _ctf_fit(subject: Subject, source: Source) -> tuple[str, str]:
     return images, f"{defocus:.2f} µm, rings to {estimate.resolution:.1f} Å"
 
 
-def _picks(subject: Subject, source: Source) -> tuple[str, str]:
-    picks = without_deleted(read_with_edits(subject.folder, source.name))
+def _picks(stored: StoredResult, source: Source) -> tuple[str, str]:
+    picks = without_deleted(read_with_edits(stored.folder, source.name))
     return _micrograph("Picks", source.read().pixels, picks), f"{len(picks)} picks"
 
 
-def _filtered(subject: Subject, source: Source) -> tuple[str, str]:
-    pixels = read_micrograph(subject.folder / f"{source.name}.mrc").pixels
+def _filtered(stored: StoredResult, source: Source) -> tuple[str, str]:
+    pixels = read_micrograph(stored.folder / f"{source.name}.mrc").pixels
     return _micrograph("Micrograph", pixels), ""
 
 
@@ -84,8 +86,8 @@ def _micrograph(name: str, pixels: Any, *picks: Any) -> str:
     return image(name, size, figures.draw_picture, picture, *picks, kind="jpeg")
 
 
-def _particles(subject: Subject) -> Iterator[str]:
-    particles = subject.read()
+def _particles(stored: StoredResult) -> Iterator[str]:
+    particles = stored.read()
     box = particles.images.shape[-1]
     yield f"<p>{len(particles):,} particles, in {box} pixels of {particles.pixel_size:.3g} Å.</p>"
     picture = pictures.Picture(pictures.sheet_of_particles(particles, 20, 10))
@@ -93,9 +95,9 @@ def _particles(subject: Subject) -> Iterator[str]:
     yield image("Particles", size, figures.draw_picture, picture, kind="jpeg")
 
 
-def _classes(subject: Subject) -> Iterator[str]:
-    classes = subject.read()
-    rejected = subject.plan.review.rejected_among(subject.entry.name, classes.labels)
+def _classes(stored: StoredResult) -> Iterator[str]:
+    classes = stored.read()
+    rejected = stored.plan.review.rejected_among(stored.entry.name, classes.labels)
     averages = np.asarray(classes.averages.pixels)
     kept = np.isin(classes.labels, rejected, invert=True)
     yield f"<p>{kept.sum():,} of {len(kept):,} particles are kept.</p>"
@@ -105,16 +107,16 @@ def _classes(subject: Subject) -> Iterator[str]:
         yield captioned(tile, classes.captions[at], "rejected" if at + 1 in rejected else "")
 
 
-def _poses(subject: Subject) -> Iterator[str]:
-    particles = subject.read()
+def _poses(stored: StoredResult) -> Iterator[str]:
+    particles = stored.read()
     yield f"<p>{len(particles):,} particles.</p>"
-    views = views_of(particles, subject.settings.get("symmetry", "C1"))
+    views = views_of(particles, stored.settings.get("symmetry", "C1"))
     yield image("Views", (3.6, 2.4), figures.draw_views, views)
 
 
-def _map(subject: Subject) -> Iterator[str]:
-    result = subject.read()
-    view = view_of_result(result, subject.settings.get("symmetry", "C1"))
+def _map(stored: StoredResult) -> Iterator[str]:
+    result = stored.read()
+    view = view_of_result(result, stored.settings.get("symmetry", "C1"))
     count = f"; {len(result.particles):,} particles" if hasattr(result, "particles") else ""
     yield f"<p>{escape(view.note)}{count}.</p>"
     picture = pictures.Picture(pictures.sums_and_sections(np.asarray(view.volume.pixels)))
@@ -126,7 +128,7 @@ def _map(subject: Subject) -> Iterator[str]:
         yield image("Views", (3.6, 2.4), figures.draw_views, view.views)
 
 
-SECTIONS: dict[object, Callable[[Subject], Iterator[str]]] = {
+SECTIONS: dict[object, Callable[[StoredResult], Iterator[str]]] = {
     micrograph_outputs.DENOISED_IMAGES: partial(_each, _filtered),
     micrograph_outputs.CORRECTED_MICROGRAPHS: partial(_each, _filtered),
     micrograph_outputs.CTF_FITS: partial(_each, _ctf_fit),

@@ -61,13 +61,18 @@ class Algebraic:
     def __call__(
         self, sections: Sections, indices: np.ndarray, group: np.ndarray, progress: Progress
     ) -> np.ndarray:
-        box, rng = sections.disc.box_px, np.random.default_rng(self.seed)
+        box, rng = sections.fourier_samples.box_px, np.random.default_rng(self.seed)
         smooth = partial(ndimage.convolve, weights=blob(), mode="constant")
         blocks = np.array_split(rng.permutation(indices), min(self.blocks, len(indices)))
         coefficients, steps = np.zeros((box,) * 3, np.float32), self.iterations * len(blocks)
         for step, block in enumerate(blocks * self.iterations):
-            residuals = partial(_residuals, Projector.of(smooth(coefficients)), sections.disc.k)
-            sums, share = BackProjector(sections.disc), part_of(progress, step / steps, 1)
+            residuals = partial(
+                _residuals, Projector.of(smooth(coefficients)), sections.fourier_samples.k
+            )
+            sums, share = (
+                BackProjector(sections.fourier_samples),
+                part_of(progress, step / steps, 1),
+            )
             sums.add(
                 sections.terms(np.sort(block), residuals, part_of(share, 0, 1 / (steps - step)))
             )

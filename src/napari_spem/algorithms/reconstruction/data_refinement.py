@@ -60,7 +60,7 @@ class DataRefinement:
         for done in range(rounds := self.iterations + 1):
             share = part_of(progress, done / rounds, (done + 1) / rounds)
             volume = self.method(replace(sections, change=change), indices, group, share)
-            change = partial(self._refine, Projector.of(volume), sections.disc.k)
+            change = partial(self._refine, Projector.of(volume), sections.fourier_samples.k)
         return volume
 
     def _refine(self, projector: Projector, k: np.ndarray, block: Block) -> Block:

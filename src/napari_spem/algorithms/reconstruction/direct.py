@@ -19,7 +19,7 @@ def reciprocal(weights: np.ndarray, shell_means: np.ndarray, _: np.ndarray) -> n
 
 def sum_sections(sections: Sections, indices: np.ndarray, progress: Progress) -> BackProjector:
     """Sum CTF × image and CTF² into each cell of a Fourier grid."""
-    sums = BackProjector(sections.disc)
+    sums = BackProjector(sections.fourier_samples)
     sums.add(sections.terms(indices, progress=progress))
     return sums
 
@@ -107,9 +107,9 @@ def weighted_back_projection(
 
     def weigh(block: Block) -> Terms:
         terms = block.least_squares()
-        crowding = overlap.sections(block.matrices, sections.disc.k).real
+        crowding = overlap.sections(block.matrices, sections.fourier_samples.k).real
         return replace(terms, values=terms.values / np.maximum(crowding, np.float32(1e-12)))
 
-    sums = BackProjector(sections.disc)
+    sums = BackProjector(sections.fourier_samples)
     sums.add(sections.terms(indices, weigh, part_of(progress, 0.4, 1)))
     return sums.with_symmetry(group).volume()

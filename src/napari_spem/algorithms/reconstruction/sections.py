@@ -31,13 +31,13 @@ class Sections:
 
     source: ParticleSource
     poses: Poses
-    disc: FourierSamples
+    fourier_samples: FourierSamples
     change: Callable[[Block], Block] | None = None  # applied to each block as it is read
 
     def read(self, indices: np.ndarray) -> Block:
         poses = self.poses[indices]
-        values = self.disc.images_to_samples(self.source.read(indices), poses.origins_px)
-        ctf = self.source.ctf(indices, *self.disc.frequencies)[:, 0]
+        values = self.fourier_samples.images_to_samples(self.source.read(indices), poses.origins_px)
+        ctf = self.source.ctf(indices, *self.fourier_samples.frequencies)[:, 0]
         block = Block(poses.matrices, values, ctf)
         return self.change(block) if self.change else block
 
