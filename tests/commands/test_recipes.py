@@ -285,3 +285,26 @@ def test_two_windows_keep_each_others_verdicts(cook):
     for name, window in zip("ab", windows, strict=True):
         window.change_review(lambda review, name=name: review.verdicts.update({name: False}))
     assert RunFolder(Path("run")).review.verdicts == {"a": False, "b": False}
+
+
+def test_a_persons_own_file_stays_in_a_result_that_is_replaced(cook):
+    line = "run recipe.toml assigned/particles.star --out run"
+    cook("[reconstruct]\n", line)
+    shutil.copy("map/mask.mrc", mine := "run/reconstructed/mine.mrc")
+    for said in "1 written", "1 already done":
+        assert said in cook(f"[reconstruct]\nmask = '{mine}'\n", line)[1][-1]
+
+
+def test_an_option_that_nothing_suggests_is_asked_for_before_any_step_runs(cook):
+    assert cook(f"{CTF}[pick]\n") == (1, ["spem: in [pick], diameter is needed"])
+    assert not Path("run").exists()
+
+
+def test_the_manuals_recipe_is_wired_as_it_says(run, released):
+    page = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
+    Path("run/recipe.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.S)[0])
+    plan = RunFolder(Path("run")).plan()
+    plan.check()
+    assert plan.inputs(plan.recipe.get("unbinned"))["picks"] == [Path("run/refined/particles.star")]
+    assert plan.inputs(plan.recipe.get("refine"))["particles"] == [Path("run/classes_2/kept.star")]
+    assert plan.parameters(plan.recipe.get("refine_2")).symmetry == "D2"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -246,3 +247,29 @@ def test_relion_passes_over_the_bindings(run):
         ["relion_stack_create", "--i", "x.star", "--o", "r"], check=True, capture_output=True
     )
     assert np.array_equal(spem.read_image("r.mrcs").pixels, made.images)
+
+
+def test_a_converted_table_stays_bound_and_may_be_flipped(run, project):
+    line = "convert extracted/particles.star mine/x.star --flip-y --micrograph mics/a.mrc"
+    assert run(line)[0] == 0
+    assert len(spem.read_particles("mine/x.star")) == 50
+    run(f"{EXTRACT} --polarity bright --out extracted")
+    with pytest.raises(spem.InputError, match="not the stack"):
+        spem.read_particles("mine/x.star")
+
+
+def test_an_edited_list_of_particles_stands_until_it_would_have_to_change(run, project):
+    table = Path("extracted/particles.star")
+    table.write_text(edited := re.sub(r".*000001@.*\n", "", table.read_text()))
+    assert run(f"{EXTRACT} --out extracted")[0] == 0
+    status, (said,) = run(f"{EXTRACT} --polarity bright --out extracted")
+    assert (status, "was edited" in said, table.read_text()) == (1, True, edited)
+    assert len(spem.read_particles(table)) == 48
+
+
+def test_simulating_again_spares_edits(run):
+    run(line := "simulate --count 2 --size 256 --pixel-size 8 --out made")
+    write_picks("made/truth/simulated_001.star", PLACES)
+    Path("made/micrographs/simulated_002.mrc").unlink()
+    assert run(line)[0] == 0 and Path("made/micrographs/simulated_002.mrc").exists()
+    assert np.array_equal(spem.read_picks("made/truth/simulated_001.star").xy, PLACES)

@@ -49,6 +49,8 @@ def run(
     steps, folder = read_recipe(recipe), RunFolder(out, inputs or [])
     # Wrong input is refused before anything is written.
     sources = folder.sources() if watch is None else []
+    if watch is None:
+        folder.plan(sources, steps).check()
 
     def run_steps(names: list[str], sources: list[Source]) -> int:
         status = 0

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from napari_spem.errors import InputError
 
+JOURNAL_NAME = ".spem-journal.jsonl"  # in each folder that a step has written in
 COMPRESSED_SUFFIXES = (".gz", ".bz2")
 MICROGRAPH_SUFFIXES = (
     ".mrc",

@@ -23,5 +23,5 @@ def locate_one(name: str, table: Path) -> Path:
         return own
     raise InputError(
         f"{table}: {name} could be {absolute(first)} or {own}, which differ; "
-        "work in the folder of the project that the table belongs to"
+        "work in the folder of the table's own project, or rename one of them"
     )

@@ -14,6 +14,7 @@ from napari_spem.data import CORRECTION_LABEL, Particles, Stack
 from napari_spem.errors import InputError
 from napari_spem.io.files import (
     IMAGE_SUFFIXES,
+    JOURNAL_NAME,
     exists,
     naming_errors,
     path_for_relion,
@@ -100,7 +101,7 @@ def particles_in(blocks: Blocks, path: Path) -> Particles:
     if table.empty:
         raise InputError(f"{path}: lists no particles")
     images = _open_images(table.rlnImageName, path)
-    if not read_bindings(path):
+    if exists(path.with_name(JOURNAL_NAME)) and not read_bindings(path):
         _check_against_extraction(table, images, path)
     optics = blocks.get("optics")
     if optics is None or "rlnOpticsGroup" not in table:
@@ -239,15 +240,17 @@ def _older_optics(table: pd.DataFrame, images: StackedImages, path: Path) -> dic
 
 
 def _check_against_extraction(table: pd.DataFrame, images: StackedImages, path: Path) -> None:
-    """Refuse an unbound table whose stacks `extract` has since filled with other particles.
+    """Refuse a step's unbound table whose stacks `extract` has since filled with other particles.
 
-    Version 0.3.0 bound no table, and other programs drop the bindings. But extraction lists where
-    it cut each image, and that list is replaced along with the stacks.
+    Version 0.3.0 bound no table. But extraction lists where it cut each image, and that list is
+    replaced along with the stacks.
     """
     folders = (it.parent for it in images.files[0].path.parents if it.name == "particles")
-    lists = (it / "particles.star" for it in folders if exists(it / ".spem-journal.jsonl"))
+    lists = (it / "particles.star" for it in folders if exists(it / JOURNAL_NAME))
     extraction = next(filter(exists, lists), path)
-    if same_file(extraction, path) or not set(_PLACE_LABELS) <= set(table):
+    if path.name != "particles.star" or same_file(extraction, path):
+        return
+    if not set(_PLACE_LABELS) <= set(table):
         return
     try:
         rows = find_block(read_star(extraction), "rlnImageName", extraction)

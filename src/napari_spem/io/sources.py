@@ -72,11 +72,6 @@ def find_micrographs(
     return _named(listed, paths)
 
 
-def micrographs_in(blocks: Blocks, star: Path) -> list[Source]:
-    """Those of a STAR file that has been read."""
-    return _named(_listed_in(blocks, star), [star])
-
-
 def _named(listed: list[Listed], inputs: list[Path]) -> list[Source]:
     if not listed:
         raise InputError(f"no micrographs in {', '.join(map(str, inputs)) or 'the input'}")

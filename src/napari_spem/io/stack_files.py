@@ -48,11 +48,17 @@ class StackFile:
 
 def binding_lines(table: Path, stacks: Iterable[StackFile]) -> list[str]:
     """The comments that bind the file `table` to stacks that it names from the working folder."""
-    return [
-        f"{BINDING_MARK} {_quoted(path_for_relion(it.path))},"
-        f"{_quoted(relative_path(it.path, table.parent))},{it.fingerprint}"
-        for it in stacks
-    ]
+    return [_line(path_for_relion(it.path), it.path, it.fingerprint, table) for it in stacks]
+
+
+def carried_bindings(table: Path, copy: Path) -> list[str]:
+    """The same, for a copy of `table` in another place."""
+    bindings = read_bindings(table).items()
+    return [_line(name, table.parent / way, mark, copy) for name, (way, mark) in bindings]
+
+
+def _line(name: str, stack: Path, mark: str, table: Path) -> str:
+    return f"{BINDING_MARK} {_quoted(name)},{_quoted(relative_path(stack, table.parent))},{mark}"
 
 
 def read_bindings(table: Path) -> dict[str, tuple[str, str]]:

@@ -14,6 +14,8 @@ from napari_spem.io.files import same_file, split_suffix
 from napari_spem.io.images import read_image, read_micrograph, write_image
 from napari_spem.io.labels import BOX_LABEL, NAME, PIXEL_SIZE_LABEL, X, Y
 from napari_spem.io.mrc import MRC_SUFFIXES
+from napari_spem.io.stack_files import carried_bindings
+from napari_spem.io.star import write_star
 from napari_spem.io.tables import (
     TABLE_SUFFIXES,
     WRITTEN_SUFFIXES,
@@ -113,7 +115,10 @@ def _convert_table(source: Path, target: Path, parameters: ConvertParameters) ->
         rows[PIXEL_SIZE_LABEL] = parameters.pixel_size
     if suffix == ".txt" and NAME not in rows:
         rows[NAME], _ = split_suffix(parameters.micrograph or source)
-    write_table(target, blocks, parameters.box)
+    if suffix == ".star":
+        write_star(target, blocks, carried_bindings(source, target))
+    else:
+        write_table(target, blocks, parameters.box)
 
 
 def _move(rows: pd.DataFrame, source: Path, parameters: ConvertParameters) -> None:

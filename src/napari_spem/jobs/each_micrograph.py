@@ -83,10 +83,10 @@ class MicrographRunner:
         job, report = self._job, self._report
         with OutputFolder.held(job.out, job.in_run) as folder:
             listing = self._listing(folder) if self._output.listing else None
-            if listing:
-                listing.check_replaceable()
             finished, to_do = self._plan(folder)
             wanted, left_out = self._described(to_do)
+            if listing and wanted:
+                listing.check_replaceable()
             report.skipped = len(finished)
             made = self._make(folder, wanted, progress) if wanted else []
             if folder.archive:

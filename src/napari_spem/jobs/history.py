@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import exists, naming_errors, relative_path
+from napari_spem.io.files import JOURNAL_NAME, exists, naming_errors, relative_path
 from napari_spem.io.particles import image_names, repoint_table
 from napari_spem.io.star import read_star, write_star
 from napari_spem.io.toml import write_toml
 from napari_spem.jobs.job import Job
-from napari_spem.jobs.journal import JOURNAL_NAME
 from napari_spem.kinds.outputs import AVERAGES_FILE, CLASSES_FILE, KEPT_FILE, PARTICLES_FILE
 
 HISTORY_FOLDER, SETTINGS_NAME, REVIEW_NAME = "history", "parameters.toml", "review.toml"

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import exists, naming_errors, replacing
+from napari_spem.io.files import JOURNAL_NAME, exists, naming_errors, replacing
 from napari_spem.io.identity import digest, remember, remembered
 from napari_spem.jobs import released
 from napari_spem.jobs.records import Record
 
-JOURNAL_NAME = ".spem-journal.jsonl"
 NO_RESULT = "none"  # in place of a file's digest: the job was tried, and gave no file
 _FORMAT = 2
 _DIGESTS_NAME = ".spem-digests.json"

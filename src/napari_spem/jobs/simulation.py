@@ -1,11 +1,14 @@
 """Writing a simulated data set with its truth."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import naming_errors, path_for_relion, replacing
+from napari_spem.io.files import exists, naming_errors, path_for_relion, replacing
 from napari_spem.io.images import read_volume, write_image
 from napari_spem.io.particles import write_particles
 from napari_spem.io.picks import write_picks
@@ -16,7 +19,7 @@ from napari_spem.runtime.parallel import parallel_map
 from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.simulate import SimulateParameters, Simulator
 
-_RECORD_NAME = "simulation.json"
+_RECORD_NAME, _PHANTOM = "simulation.json", "phantom.map"
 
 
 def make_simulator(parameters: SimulateParameters) -> Simulator:
@@ -34,19 +37,27 @@ def simulate_files(
 
 
 def _write_simulation(out: Path, simulator: Simulator, progress: Progress) -> Report:
-    write_image(out / "phantom.map", simulator.phantom)
+    """Files that this same simulation has written are left, since a person may have edited them."""
+
+    def write(name: str, writer: Callable[..., None], *contents: Any) -> None:
+        if not exists(out / name):
+            writer(out / name, *contents)
+
+    write(_PHANTOM, write_image, simulator.phantom)
+    if not np.array_equal(read_volume(out / _PHANTOM).pixels[:], simulator.phantom.pixels[:]):
+        raise InputError(f"{out / _PHANTOM}: is edited, or of another map; choose a new folder")
     if simulator.parameters.kind == "particles":
-        write_particles(out / "particles.star", simulator.particles(progress))
+        write("particles.star", write_particles, simulator.particles(progress))
         return Report(written=simulator.count)
 
     rows = []
     for made in parallel_map(simulator.micrograph, range(simulator.count)):
-        path = out / "micrographs" / f"{made.micrograph.name}.mrc"
-        write_image(path, made.micrograph)
-        write_picks(out / "truth" / f"{path.stem}.star", made.truth)
-        rows.append({"rlnMicrographName": path_for_relion(path), **made.metadata})
+        name = f"micrographs/{made.micrograph.name}.mrc"
+        write(name, write_image, made.micrograph)
+        write(f"truth/{made.micrograph.name}.star", write_picks, made.truth)
+        rows.append({"rlnMicrographName": path_for_relion(out / name), **made.metadata})
         progress(len(rows), simulator.count)
-    write_rows(out / "micrographs.star", "micrographs", pd.DataFrame(rows))
+    write("micrographs.star", write_rows, "micrographs", pd.DataFrame(rows))
     return Report(written=simulator.count)
 
 

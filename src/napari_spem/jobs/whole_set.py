@@ -16,7 +16,7 @@ from napari_spem.io.files import absolute, drafting, exists, replacing, spare_in
 from napari_spem.io.identity import digest
 from napari_spem.jobs import released
 from napari_spem.jobs.folder import IsWanted, OutputFolder
-from napari_spem.jobs.history import SETTINGS_NAME, write_settings
+from napari_spem.jobs.history import write_settings
 from napari_spem.jobs.job import Job, Report
 from napari_spem.jobs.records import Record, Request
 from napari_spem.kinds.outputs import Output, Writer
@@ -169,7 +169,8 @@ def write_together(
         if set_aside:
             kept = []
             for path in sorted(folder.path.glob("[!.]*")):
-                if path.is_file() and not _stays_in_place(path):
+                is_own = path.name in writers or folder.journal.latest(path.name)
+                if is_own and not _is_stack(path):
                     folder.retire(path.name)
         else:
             # Asked again, because a person may have saved one of them while the job ran.
@@ -180,10 +181,9 @@ def write_together(
         folder.adopt(record, {name: it for name, it in contents.items() if name not in kept})
 
 
-def _stays_in_place(path: Path) -> bool:
-    """Earlier results' tables point into stacks of particles."""
-    is_stack = path.name.startswith("particles") and path.suffix == ".mrcs"
-    return is_stack or path.name == SETTINGS_NAME
+def _is_stack(path: Path) -> bool:
+    """Those of particles stay where they are, because earlier results' tables point into them."""
+    return path.name.startswith("particles") and path.suffix == ".mrcs"
 
 
 def _files_to_keep(folder: OutputFolder, names: list[str], request: Request) -> list[str]:

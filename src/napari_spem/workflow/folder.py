@@ -202,7 +202,7 @@ class RunFolder:
         execute(selection)
 
     def _check_verdicts(self, plan: Plan) -> None:
-        """Raise for a name that fits no micrograph, now or in any result: a slip of the keyboard."""
+        """Raise for a name that fits no micrograph, now or in any result: it is mistyped."""
         name_of, names = name_finder(plan.sources), [source.name for source in plan.sources]
         for typed in (it for it in self.review.verdicts if not name_of(it)):
             if not _was_once_there(plain_name(typed), plan):

@@ -49,6 +49,12 @@ class Plan:
     def writing_entries(self) -> list[Entry]:
         return [entry for entry in self.recipe.entries if entry.step.output]
 
+    def check(self) -> None:
+        """Raise if any step lacks an input or an option, so that the others need not run first."""
+        self.wiring.check()
+        for entry in self.recipe.entries:
+            self.parameters(entry)
+
     def job(self, entry: Entry) -> Job:
         step, suppliers = self.wiring.step_of(entry), self.wiring.suppliers(entry)
         return Job(
