@@ -63,13 +63,13 @@ def as_widget(case: Case, viewer: Any) -> float:
     dock.show()
     if case.verb == "denoise":
         widget.live.setChecked(False)
-    for path in case.files:
+    for number, path in enumerate(case.files):
         if path in (IMAGE, LIST):
             remember(viewer.open(IMAGE, plugin="napari-spem")[0], with_its_ctf().metadata)
         elif path in (PICKS, MAP):
             viewer.open(path, plugin="napari-spem")
         else:
-            widget.file.value = path
+            widget.files[number].value = path
     widget.form.set_values(**{name: it for name, it in case.options.items() if name != "count"})
     failures: list[str] = []
     widget.task.failed.connect(failures.append)

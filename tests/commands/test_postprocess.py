@@ -6,6 +6,7 @@ import pytest
 
 import napari_spem as spem
 from napari_spem.algorithms.fourier import soft_disc
+from napari_spem.algorithms.maps import resolution
 from napari_spem.algorithms.maps.shells import Shells
 from napari_spem.io.star import read_star
 from napari_spem.steps import refine
@@ -33,7 +34,8 @@ def test_the_resolution_is_where_the_signal_ends_and_the_b_factor_is_applied(run
     for name, b_factor in ("plain", 0), ("sharp", -400):
         line = f"postprocess half1.mrc half2.mrc --mask wide.mrc --b-factor {b_factor} --out {name}"
         assert run(line)[0] == 0
-    assert general("sharp") == [pytest.approx(9.6, abs=1.5), -400]
+    reached, used = general("sharp")
+    assert (10.5 < 96 / reached < 12.5, used) == (True, -400)  # a mask spreads it over two shells
     shells = Shells(48)
     plain, sharp = (
         shells.spectrum(mrcfile.read(f"{it}/filtered.mrc")) for it in ("plain", "sharp")
@@ -41,6 +43,20 @@ def test_the_resolution_is_where_the_signal_ends_and_the_b_factor_is_applied(run
     gain = np.sqrt(shells.products(sharp, sharp) / shells.products(plain, plain))[2:9]
     assert gain == pytest.approx(np.exp(100 * (np.arange(2, 9) / 96) ** 2), rel=0.03)
     assert spem.read_image("sharp/filtered.mrc").origin == (4, 6, 8)
+
+
+@pytest.mark.parametrize("option", ["", "--b-factor -400"])
+def test_a_new_b_factor_gives_a_fresh_run_s_map_without_measuring_again(
+    run, halves, monkeypatch, option
+):
+    line = "postprocess half1.mrc half2.mrc --out"
+    run(f"{line} fresh {option}"), run(f"{line} out --b-factor -50")
+    monkeypatch.delattr(resolution, "half_map_curves")
+    assert run(f"{line} out {option}")[0] == 0
+    assert general("out") == pytest.approx(general("fresh"))
+    again, fresh = (spem.read_image(f"{it}/filtered.mrc") for it in ("out", "fresh"))
+    assert np.abs(again.pixels[:] - fresh.pixels[:]).max() < 1e-4 * fresh.pixels[:].std()
+    assert again.origin == spem.read_image("out/mask.mrc").origin == (4, 6, 8)
 
 
 @pytest.mark.parametrize(

@@ -63,15 +63,14 @@ def sharpen(
 ) -> SharpenedMap:
     """Mask two cubic half maps, measure their FSC, and sharpen their sum."""
     first, second = (np.asarray(half.pixels, np.float32) for half in maps.halves)
-    whole = np.asarray(maps.map.pixels, np.float32) if maps.map else (first + second) / 2
+    whole = _whole(maps)
     shells, width = Shells(len(whole)), len(whole) * pixel_size
     if mask is None:
         envelope = resolution.soft_mask(shells, whole, pixel_size)
     else:
         envelope = mask_on_grid(mask, pixel_size, len(whole))
     curves = resolution.half_map_curves(shells, (first, second), envelope)
-    if b_factor is None:
-        b_factor = resolution.fit_b_factor(shells, whole * envelope, curves, pixel_size)
+    filtered, b_factor = _filter(shells, whole, envelope, curves, b_factor, pixel_size)
     numbers = np.arange(shells.count)
     columns = {
         "rlnSpectralIndex": numbers,
@@ -83,17 +82,45 @@ def sharpen(
     shared *= pixel_size / (half.pixel_size or pixel_size)
     reached = width / curves.radius if curves.radius else np.inf
     return SharpenedMap(
-        Volume(
-            resolution.sharpen(shells, whole, curves, b_factor, pixel_size),
-            pixel_size,
-            "filtered",
-            half.origin,
-        ),
+        Volume(filtered, pixel_size, "filtered", half.origin),
         Volume(envelope, pixel_size, "mask", half.origin),
         pd.DataFrame(columns | {label: vars(curves)[name] for name, label in FSC_LABELS.items()}),
         reached if reached < shared else None,
         b_factor,
     )
+
+
+def change_b_factor(
+    result: SharpenedMap, half_maps: HalfMaps, parameters: PostprocessParameters
+) -> SharpenedMap:
+    """Sharpen again with the mask and the FSC that `result` has."""
+    pixel_size = known_pixel_size(result.filtered, None)
+    whole, mask = _whole(half_maps), np.asarray(result.mask.pixels)
+    curves = resolution.Curves(**{name: result.fsc[it].values for name, it in FSC_LABELS.items()})
+    shells = Shells(len(whole))
+    filtered, b_factor = _filter(shells, whole, mask, curves, parameters.b_factor, pixel_size)
+    return replace(result, filtered=replace(result.filtered, pixels=filtered), b_factor=b_factor)
+
+
+def _whole(maps: HalfMaps) -> np.ndarray:
+    if maps.map:
+        return np.asarray(maps.map.pixels, np.float32)
+    first, second = (np.asarray(half.pixels, np.float32) for half in maps.halves)
+    return (first + second) / 2
+
+
+def _filter(
+    shells: Shells,
+    whole: np.ndarray,
+    mask: np.ndarray,
+    curves: resolution.Curves,
+    b_factor: float | None,
+    pixel_size: float,
+) -> tuple[np.ndarray, float]:
+    """The sharpened map, and its B-factor, which is fitted if it is not given."""
+    if b_factor is None:
+        b_factor = resolution.fit_b_factor(shells, whole * mask, curves, pixel_size)
+    return resolution.sharpen(shells, whole, curves, b_factor, pixel_size), b_factor
 
 
 def finish_maps(
@@ -134,6 +161,8 @@ STEP = Step(
     heading="Sharpened map",
     folder="sharpened",
     swept_first=("b_factor",),
+    cheap=("b_factor",),
+    adjust=change_b_factor,
     doc="""
     Returns
     -------

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_spem.algorithms.fourier import gaussian_transfer, soft_disc
+from napari_spem.algorithms.fourier import gaussian_transfer, soft_disc, unit_phases
 from napari_spem.algorithms.maps.shells import Shells, crossing
 from napari_spem.algorithms.statistics import otsu_threshold, subsample
 
@@ -82,16 +82,20 @@ def half_map_curves(
     >>> half_map_curves(shells, halves, soft_disc(32, 10, 16, 3)).corrected[[4, 12]].round(1)
     array([1., 0.])
     """
-    rng, unmasked = np.random.default_rng(seed), shells.correlation(*halves)
+    rng, spectra = np.random.default_rng(seed), [shells.spectrum(half) for half in halves]
+    unmasked = shells.spectral_correlation(*spectra)
     start = int(np.ceil(crossing(unmasked, _RANDOMISED_BELOW)))
 
-    def randomised(half: np.ndarray) -> np.ndarray:
-        noise = shells.spectrum(rng.standard_normal(half.shape, np.float32))
-        phases = np.where(shells.radii >= start, noise / (np.abs(noise) + 1e-20), 1)
-        return shells.volume(shells.spectrum(half) * phases)
+    def randomised(spectrum: np.ndarray) -> np.ndarray:
+        radians = rng.random(spectrum.shape, np.float32) * np.float32(2 * np.pi)
+        # The plane kx = 0 holds each value's conjugate too, which must turn the other way.
+        radians[..., 0] -= np.roll(radians[::-1, ::-1, 0], 1, (0, 1))
+        radians *= shells.radii >= start
+        spectrum *= unit_phases(radians)
+        return shells.volume(spectrum)
 
+    artefact = shells.correlation(*(randomised(spectra.pop()) * mask for _ in halves))
     masked = shells.correlation(*(half * mask for half in halves))
-    artefact = shells.correlation(*(randomised(half) * mask for half in halves))
     removed = ((masked - artefact) / np.maximum(1 - artefact, 1e-6)).clip(-1, 1)
     # The mask mixes neighbouring shells, so the first few random ones still correlate.
     corrected = np.where(np.arange(shells.count) < start + 2, masked, removed)

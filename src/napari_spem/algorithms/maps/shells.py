@@ -5,6 +5,8 @@ from scipy import fft
 
 from napari_spem.runtime.parallel import thread_count
 
+_SLAB_VALUES = 2**15  # few enough to stay in the processor's cache
+
 
 class Shells:
     """The Fourier shells of cubes of `box_px`.
@@ -27,9 +29,13 @@ class Shells:
 
     def products(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The inner product of two spectra within each shell."""
-        products = first.real * second.real + first.imag * second.imag
-        products[..., 0] /= 2  # every other plane stands for its conjugate too
-        return np.bincount(self._shells.ravel(), products.ravel())[: self.count]
+        sums, step = np.zeros(self.count), max(1, _SLAB_VALUES // first[0].size)
+        for slab in (slice(z, z + step) for z in range(0, self.box_px, step)):
+            products = (first[slab] * second[slab].conj()).real.astype(float)
+            products[..., 0] /= 2  # every other plane stands for its conjugate too
+            shells = self._shells[slab].ravel()
+            sums += np.bincount(shells, products.ravel(), self.count)[: self.count]
+        return sums
 
     def correlation(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The (count,) Fourier shell correlation of two maps, which is 1 at the origin.
@@ -40,7 +46,10 @@ class Shells:
         >>> Shells(8).correlation(volume, -2 * volume).round(3)
         array([ 1., -1., -1., -1.])
         """
-        a, b = self.spectrum(first), self.spectrum(second)
+        return self.spectral_correlation(self.spectrum(first), self.spectrum(second))
+
+    def spectral_correlation(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The same, of two spectra."""
         fsc = self.products(a, b) / np.sqrt(self.products(a, a) * self.products(b, b) + 1e-300)
         return np.r_[1, fsc[1:]]
 
