@@ -273,3 +273,10 @@ def test_simulating_again_spares_edits(run):
     Path("made/micrographs/simulated_002.mrc").unlink()
     assert run(line)[0] == 0 and Path("made/micrographs/simulated_002.mrc").exists()
     assert np.array_equal(spem.read_picks("made/truth/simulated_001.star").xy, PLACES)
+
+
+def test_a_cause_that_stops_every_micrograph_is_said_once(run):
+    run("simulate --size 256 --pixel-size 8 --count 7 --out made")
+    status, lines = run("ctf made/micrographs --out fits")
+    assert (status, len(lines)) == (1, 1)
+    assert re.search(r"001\.mrc: the voltage is unknown.* other 6$", lines[0])

@@ -15,6 +15,7 @@ from napari_spem.runtime.dask_cluster import cluster_at
 from napari_spem.runtime.parallel import limit_threads
 from napari_spem.runtime.progress import Progress
 
+_MOST_ALIKE = 5  # lines, when every file fails for one cause
 FLATTENED = Parameter(name="*")
 Json = Annotated[bool, Parameter(help="Print JSON instead of a table.", negative=())]
 Out = Annotated[Path, Parameter(help="The folder for the results.")]
@@ -59,6 +60,10 @@ def run_step(
 
 
 def print_report(report: Report) -> int:
-    for line in sorted(report.failures) + report.remarks:
+    failures = sorted(report.failures)
+    causes = {line.partition(": ")[2] for line in failures}
+    if len(failures) > _MOST_ALIKE and len(causes) == 1 and not report.has_results:
+        failures = [f"{failures[0]}; so too for the other {len(failures) - 1:,}"]
+    for line in failures + report.remarks:
         print(f"spem: {line}", file=sys.stderr)
     return 1 if report.failures else 0
