@@ -20,6 +20,7 @@ from napari_spem.jobs.locking import holding
 from napari_spem.jobs.records import Record, Request
 from napari_spem.steps.parameters import option
 from napari_spem.steps.pick import PickParameters
+from napari_spem.workflow.review import read_review
 
 EXTRACT = "extract mics --picks picks --box 32 --voltage 300 --cs 2.7 --amplitude-contrast 0.1"
 ALIGN = "align2d extracted/particles.star --diameter 100 --out aligned"
@@ -280,3 +281,10 @@ def test_a_cause_that_stops_every_micrograph_is_said_once(run):
     status, lines = run("ctf made/micrographs --out fits")
     assert (status, len(lines)) == (1, 1)
     assert re.search(r"001\.mrc: the voltage is unknown.* other 6$", lines[0])
+
+
+@pytest.mark.parametrize("first_line", ["", 'version = "2"'])
+def test_a_review_without_its_version_says_so(tmp_path, first_line):
+    (path := tmp_path / "review.toml").write_text(f'{first_line}\nrejected = ["a"]')
+    with pytest.raises(spem.InputError, match="should begin with version = 2"):
+        read_review(path)

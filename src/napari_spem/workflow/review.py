@@ -107,6 +107,8 @@ def read_review(path: Path) -> Review:
     """Of either version. One name or number may stand for a list of it."""
     values = with_plain_keys(read_toml(path), path)
     try:
+        if type(values.get("version")) is not int:
+            raise InputError(f"should begin with version = {VERSION}")
         if values["version"] > VERSION:
             raise InputError("needs a newer napari-spem")
         _check_keys(values, _KEYS + _CHOICE_KEYS)
