@@ -112,6 +112,11 @@ def relative_path(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
 
 
+def check_output_folder(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder}: the output must be a folder, and this is a file")
+
+
 def exists(path: Path) -> bool:
     """Unlike `Path.exists`, false too for a name that no file could have."""
     return os.path.exists(path)  # noqa: PTH110

@@ -20,6 +20,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 
 
+def checked_version(version: object, latest: int, path: Path) -> int:
+    """The value of a file's `version` key, if this release reads it."""
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path}: should begin with version = {latest}")
+    if version > latest:
+        raise InputError(f"{path}: needs a newer napari-spem")
+    return version
+
+
 def write_toml(path: Path, values: Mapping[str, Any]) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(tomli_w.dumps(values).encode("utf-8", "surrogateescape"))

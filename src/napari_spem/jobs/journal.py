@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import JOURNAL_NAME, exists, naming_errors, replacing
+from napari_spem.io.files import JOURNAL_NAME, check_output_folder, exists, naming_errors, replacing
 from napari_spem.io.identity import digest, remember, remembered
 from napari_spem.jobs import released
 from napari_spem.jobs.records import Record
@@ -30,8 +30,7 @@ class Journal:
     """One line is appended before each file takes its name, so a kill at any moment is safe."""
 
     def __init__(self, folder: Path) -> None:
-        if folder.is_file():
-            raise InputError(f"{folder}: the output must be a folder, and this is a file")
+        check_output_folder(folder)
         self.folder, self._path = folder, folder / JOURNAL_NAME
         self._records: dict[str, dict[str, Record]] = {}  # by file and its digest, the latest last
         self._tried: dict[str, Record] = {}

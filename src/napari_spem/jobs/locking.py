@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import exists, naming_errors
+from napari_spem.io.files import check_output_folder, exists, naming_errors
 
 LOCK_NAME = ".spem-lock"
 
@@ -18,8 +18,7 @@ def holding(folder: Path, lock_name: str = LOCK_NAME, wait_seconds: float = 0) -
 
     Folders that this had to make are removed again if nothing was written in them.
     """
-    if folder.is_file():
-        raise InputError(f"{folder}: the output must be a folder, and this is a file")
+    check_output_folder(folder)
     new = [it for it in (folder, *folder.parents) if not exists(it)]
     lock = FileLock(folder / lock_name)
     with naming_errors(folder):

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from napari_spem.catalogue import STEPS
 from napari_spem.errors import InputError
 from napari_spem.io.files import absolute
-from napari_spem.io.toml import read_toml, with_plain_keys, write_toml
+from napari_spem.io.toml import checked_version, read_toml, with_plain_keys, write_toml
 from napari_spem.jobs.history import HISTORY_FOLDER
 from napari_spem.steps.declaration import Input, Step, load_step
 from napari_spem.steps.parameters import explain, no_such
@@ -107,11 +107,7 @@ class Recipe:
 def read_recipe(path: Path) -> Recipe:
     """Neither case nor `-` for `_` counts in a key. Paths are from the recipe's folder."""
     sections = with_plain_keys(read_toml(path), path)
-    version = sections.pop("version", None)
-    if type(version) is not int or not 1 <= version <= VERSION:
-        newer = isinstance(version, int) and version > VERSION
-        cause = "needs a newer napari-spem" if newer else f"should begin with version = {VERSION}"
-        raise InputError(f"{path}: {cause}")
+    version = checked_version(sections.pop("version", None), VERSION, path)
     if version == 1 and sections.keys() <= set(_VERSION_1_STEPS):
         sections = {name: sections[name] for name in _VERSION_1_STEPS if name in sections}
     recipe = Recipe((), version)

@@ -11,7 +11,7 @@ import numpy as np
 from napari_spem.errors import InputError
 from napari_spem.io.files import IMAGE_SUFFIXES, absolute, split_suffix
 from napari_spem.io.sources import Source
-from napari_spem.io.toml import read_toml, with_plain_keys, write_toml
+from napari_spem.io.toml import checked_version, read_toml, with_plain_keys, write_toml
 from napari_spem.steps.parameters import no_such
 from napari_spem.workflow.starts import GROUPS, Places
 
@@ -106,11 +106,8 @@ def fingerprint(labels: np.ndarray) -> str:
 def read_review(path: Path) -> Review:
     """Of either version. One name or number may stand for a list of it."""
     values = with_plain_keys(read_toml(path), path)
+    checked_version(values.get("version"), VERSION, path)
     try:
-        if type(values.get("version")) is not int:
-            raise InputError(f"should begin with version = {VERSION}")
-        if values["version"] > VERSION:
-            raise InputError("needs a newer napari-spem")
         _check_keys(values, _KEYS + _CHOICE_KEYS)
         sections = with_plain_keys(values.get("classes", {}), path)
         classes = {name: _choice(with_plain_keys(it, path)) for name, it in sections.items()}
