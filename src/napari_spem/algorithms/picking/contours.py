@@ -37,6 +37,12 @@ def path_points(radii_px: np.ndarray) -> np.ndarray:
     return radii_px[..., None] * RAY_DIRECTIONS
 
 
+def radii_within(normals_xy: np.ndarray, distances_px: np.ndarray) -> np.ndarray:
+    """The (..., rays) radii of convex polygons, from their (sides, 2) normals and (..., sides)."""
+    towards = np.maximum(RAY_DIRECTIONS @ normals_xy.T, 1e-9)
+    return (distances_px[..., None, :] / towards).min(-1)
+
+
 # The kernels take their outputs and use no array expressions, which keeps compiling short.
 @kernel()
 def _sample_rays(

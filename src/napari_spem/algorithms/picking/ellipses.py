@@ -15,6 +15,13 @@ class Ellipses:
     axes_px: np.ndarray  # (n, 2) full major and minor axis
     angle_deg: np.ndarray  # (n,) of the major axis, from 0 to 180
 
+    @classmethod
+    def none(cls) -> "Ellipses":
+        return cls(np.empty((0, 2)), np.empty((0, 2)), np.empty(0))
+
+    def __getitem__(self, index: np.ndarray) -> "Ellipses":
+        return Ellipses(self.centre_xy[index], self.axes_px[index], self.angle_deg[index])
+
     def points(self, count: int, size: float = 1.0) -> np.ndarray:
         """Place (n, count, 2) points round each ellipse times `size`, from its major axis."""
         turn = np.arange(count) * 2 * np.pi / count

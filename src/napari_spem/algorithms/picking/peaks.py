@@ -21,6 +21,12 @@ def local_maxima(image: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarra
     return np.stack([x + dx, y + dy], 1), height
 
 
+def nearest_pixels(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn (n, 2) points as (x, y) into an index into an image."""
+    x, y = np.rint(xy).astype(int).T
+    return y, x
+
+
 def thin(xy: np.ndarray, score: np.ndarray, spacing_px: float) -> np.ndarray:
     """Indices, best first, of the points with no better kept point within `spacing_px`."""
     order = np.argsort(-score, kind="stable")

@@ -8,7 +8,7 @@ from scipy import fft, ndimage
 from scipy.spatial import ConvexHull
 
 from napari_spem.algorithms.fourier import blur, radius_grid
-from napari_spem.algorithms.picking.contours import RAY_DIRECTIONS
+from napari_spem.algorithms.picking.contours import RAY_DIRECTIONS, radii_within
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.outline import describe_outlines
 from napari_spem.algorithms.picking.templates.patches import (
@@ -47,9 +47,6 @@ class Bank:
 
         self.hollow = _is_hollow(np.average(images, 0, shares))
         self.ellipses = _outline_templates(images)
-        # Touching particles lie a short axis apart, and their centres are not exact.
-        narrowest = float(np.average(self.ellipses.axes_px[:, 1], weights=shares))
-        self.spacing_px = float(np.clip(0.85 * narrowest, 0.5 * DIAMETER_PX, 0.7 * DIAMETER_PX))
 
 
 def correlate_in_tiles(
@@ -107,6 +104,5 @@ def _outline_templates(images: np.ndarray, zoom: int = 3) -> Ellipses:
         xy = np.argwhere(np.isin(labels, own[own > 0]))[:, ::-1] / zoom - BOX_PX // 2
         xy = np.concatenate([xy, RAY_DIRECTIONS])  # so that even a blank has a hull
         sides = ConvexHull(xy).equations
-        towards = np.maximum(RAY_DIRECTIONS @ sides[:, :2].T, 1e-9)
-        radii_px.append((-sides[:, 2] / towards).min(1))
+        radii_px.append(radii_within(sides[:, :2], -sides[:, 2]))
     return describe_outlines(np.zeros((len(images), 2)), np.array(radii_px))

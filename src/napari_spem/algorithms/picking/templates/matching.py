@@ -1,29 +1,49 @@
-"""Matching a bank of templates to a whitened micrograph."""
+"""Matching a bank of templates to a micrograph, and measuring each match."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_spem.algorithms.fourier import blur, centred_axis, radius_grid
 from napari_spem.algorithms.interpolation import parabola_offset
-from napari_spem.algorithms.picking.contours import sample_rays
-from napari_spem.algorithms.picking.peaks import local_maxima, thin
+from napari_spem.algorithms.picking.junk import find_junk
+from napari_spem.algorithms.picking.network.survey import at_points, survey
+from napari_spem.algorithms.picking.peaks import local_maxima, nearest_pixels, thin
 from napari_spem.algorithms.picking.templates.bank import ANGLE_COUNT, Bank, correlate_in_tiles
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
     DIAMETER_PX,
     MASK,
     away_from_edge,
-    nearest_pixels,
     patch_windows,
 )
-from napari_spem.algorithms.statistics import robust_sigma, subsample
+from napari_spem.algorithms.picking.working_image import WorkingImage
+from napari_spem.algorithms.statistics import robust_sigma
 from napari_spem.runtime.parallel import in_batches, parallel_map
 
-_LOWEST_Z = 2.0
-_NOISE_PEAK_Z = 3.0
-_WEAKEST_RIM = 0.4  # of the median sector's amplitude, in a whole particle
+# The columns of `Matches.measures`. The scoring is trained on them, in this order.
+MEASURES = (
+    "evidence",  # of the templates and the network together; matches are its peaks
+    "log z",  # for any template at any angle, in noise sigmas
+    "correlation",  # normalised, with the best template
+    "clutter",  # log variance of what that template leaves unexplained
+    "weakest rim",  # the amplitude of the rim's weakest sector, over the median sector's
+    "overrun",  # how well templates also fit half a diameter away, as on a longer stack
+    "centre",  # the network's chance of a particle here
+    "log centre",
+    "log junk",  # its chance of junk here
+    "log major",  # its outline's axes, in diameters
+    "log minor",
+    "log share",  # how common the best template is
+    "rival distance",  # to the nearest better match, in diameters
+    "rival lead",  # that match's further evidence
+    "crowding",  # the log of the network's chances over the whole micrograph
+    "skew",  # of the micrograph's correlations; that of noise is 0
+)
+_LEAST_EVIDENCE = -2.5
+_SPACING_PX = 0.45 * DIAMETER_PX
 _PATCHES_PER_BLOCK = 512
 _PIXELS_PER_BLOCK = 1024
 Columns = tuple[np.ndarray, ...]
@@ -31,68 +51,79 @@ Columns = tuple[np.ndarray, ...]
 
 @dataclass(frozen=True)
 class Matches:
-    """Peaks of one micrograph. All but the last two fields are (n,) or (n, 2)."""
+    """The places in one micrograph that may hold a particle, by falling evidence."""
 
-    xy: np.ndarray
-    template: np.ndarray
-    psi_deg: np.ndarray
-    z: np.ndarray  # evidence for any template at any angle, in noise sigmas
-    correlation: np.ndarray  # normalised, with the best template
-    clutter: np.ndarray  # log variance of what that template leaves unexplained
-    rim_gap: np.ndarray  # how surely a sector of its rim is missing
-    overrun: np.ndarray  # how well it also fits most of a width away, as on a longer stack
-    texture: np.ndarray  # fine detail above the micrograph's usual, in sigmas
-    straightness: np.ndarray  # 1 where all edges nearby are parallel
-    resels: float  # the area in units of the noise's correlation length squared
+    xy: np.ndarray  # (n, 2)
+    template: np.ndarray  # (n,)
+    psi_deg: np.ndarray  # (n,)
+    measures: np.ndarray  # (n, MEASURES)
+    on_junk: np.ndarray  # (n,)
     z_map: np.ndarray  # (h, w) of the best template and angle
 
 
-def match_templates(whitened: np.ndarray, bank: Bank) -> Matches:
-    """Find and measure every peak of the bank's correlation with (h, w)."""
-    sigmas, roughness = _noise_response(whitened, bank)
+def match_templates(image: WorkingImage, bank: Bank) -> Matches:
+    """Find and measure the places where the templates fit and the network sees a centre."""
+    seen, junk = survey(image), find_junk(image)
+    sigmas, skew = _noise_response(seen.whitened, junk, bank)
     mixing = bank.mixing / np.repeat(sigmas, ANGLE_COUNT)[:, None]
-    z_map = _best_z_map(whitened, bank.components, mixing)
-    xy, _ = local_maxima(z_map, _LOWEST_Z)
-    xy = xy[away_from_edge(xy, whitened.shape, 0.35)]
+    z_map = _best_z_map(seen.whitened, bank.components, mixing)
+    log_centres = np.log(seen.centres + 0.01)
+    local_sigma = np.sqrt(np.maximum(blur(seen.whitened**2, DIAMETER_PX / 3), 0.1))
+    xy, evidence = local_maxima(z_map / local_sigma + log_centres, _LEAST_EVIDENCE)
+    kept = thin(xy, evidence, _SPACING_PX)
+    kept = kept[away_from_edge(xy[kept], z_map.shape, 0.35)]
+    xy, evidence = xy[kept], evidence[kept]
+    at = nearest_pixels(xy)
 
-    windows = patch_windows(whitened)
-    row, psi_deg, z = _measure_patches(
-        windows, xy, lambda patches, _: _fit(patches @ bank.components.T @ mixing.T, bank)
-    )
-    kept = thin(xy, z, bank.spacing_px)
-    xy, row = xy[kept], row[kept]
-    correlation, clutter, weakest_rim = _measure_patches(
-        windows, xy, lambda patches, at: _compare(patches, bank.rotated[row[at]])
-    )
-    beside = sample_rays(z_map, xy, np.linspace(0.7, 1, 6) * bank.spacing_px)
-    return Matches(
-        xy=xy,
-        template=row // ANGLE_COUNT,
-        psi_deg=psi_deg[kept],
-        z=z[kept],
-        correlation=correlation,
-        clutter=clutter,
-        rim_gap=(_WEAKEST_RIM - weakest_rim) * z[kept],
-        overrun=(beside.max((1, 2)) - _NOISE_PEAK_Z) / z_map[nearest_pixels(xy)],
-        texture=_texture(whitened, xy),
-        straightness=_straightness(whitened, xy),
-        resels=whitened.size * roughness,
-        z_map=z_map,
-    )
+    def measure(patches: np.ndarray) -> Columns:
+        row, psi_deg, z = _fit(patches @ bank.components.T @ mixing.T, bank)
+        return row // ANGLE_COUNT, psi_deg, z, *_compare(patches, bank.rotated[row])
+
+    template, psi_deg, z, *compared = _measure_patches(seen.whitened, xy, measure)
+    columns = [
+        np.arcsinh(evidence / 3),
+        np.log(z + 1),
+        *compared,
+        (_highest_beside(z_map, xy) + 1) / (np.maximum(z_map[at], 0) + 1),
+        seen.centres[at],
+        log_centres[at],
+        np.log(at_points(seen.junk[None], xy)[0] + 0.01),
+        *np.log(seen.ellipses(xy).axes_px.T / DIAMETER_PX),
+        np.log(bank.shares[template]),
+        *_nearest_rivals(xy, evidence),
+        np.log(np.mean(seen.centres[::2, ::2] ** 2 * ~junk[::2, ::2]) + 1e-5),
+        np.arcsinh(3 * skew),
+    ]
+    measures = np.stack(np.broadcast_arrays(*columns), 1, dtype=np.float32)
+    return Matches(xy, template, psi_deg, measures, junk[at], z_map)
 
 
-def _noise_response(whitened: np.ndarray, bank: Bank) -> tuple[np.ndarray, float]:
-    """Each template's robust correlation sigma, and the mean squared slope of a unit-sigma map."""
+def _noise_response(whitened: np.ndarray, junk: np.ndarray, bank: Bank) -> tuple[np.ndarray, float]:
+    """Each template's robust sigma of correlation, and their skewness, away from junk."""
+    step = max(5, int(np.sqrt(whitened.size / 2000)))
+    clear = ~junk[::step, ::step]
+    patches = patch_windows(whitened)[::step, ::step][clear if clear.mean() > 0.1 else np.s_[:]]
+    values = bank.images.reshape(-1, BOX_PX**2) @ patches.reshape(-1, BOX_PX**2).T
+    sigmas = np.array([max(robust_sigma(it), 0.05 * it.std(), 1e-6) for it in values], np.float32)
+    standard = np.clip((values - np.median(values, 1, keepdims=True)) / sigmas[:, None], -4, 4)
+    return sigmas, float((standard**3).mean(1) @ bank.shares)
 
-    def sample(maps: np.ndarray) -> np.ndarray:
-        value, right = maps[:, ::3, :-1:3], maps[:, ::3, 1::3]
-        return np.stack([value, right - value]).reshape(2, len(maps), -1)
 
-    samples = [it for _, it in correlate_in_tiles(whitened, bank.images, sample)]
-    value, slope = np.concatenate(samples, 2)
-    sigmas = np.array([max(robust_sigma(row), 0.05 * row.std(), 1e-6) for row in value], np.float32)
-    roughness = slope.var(1) / np.maximum(value.var(1), 1e-12)
-    return sigmas, float(np.average(roughness, weights=bank.shares))
+def _highest_beside(z_map: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    """The (n,) highest z on a ring round each point."""
+    radii_px = np.linspace(0.4, 0.65, 4) * DIAMETER_PX
+    ring = np.outer(radii_px, np.exp(2j * np.pi * np.arange(48) / 48)).ravel()
+    points = xy[:, None] + np.stack([ring.real, ring.imag], 1)
+    return z_map[nearest_pixels(np.clip(points, 0, np.array(z_map.shape[::-1]) - 1))].max(0)
+
+
+def _nearest_rivals(xy: np.ndarray, evidence: np.ndarray) -> Columns:
+    """How far the nearest better match lies, up to 1.2 diameters, and how much better it is."""
+    distance_px, index = KDTree(xy).query(xy, 8)
+    distance = np.where(index < np.arange(len(xy))[:, None], distance_px / DIAMETER_PX, np.inf)
+    nearest = np.arange(len(xy)), distance.argmin(1)
+    rival = np.where(distance[nearest] < 1.2, index[nearest], np.arange(len(xy)))
+    return np.minimum(distance[nearest], 1.2), np.log1p(evidence[rival] - evidence)
 
 
 def _best_z_map(whitened: np.ndarray, components: np.ndarray, mixing: np.ndarray) -> np.ndarray:
@@ -113,18 +144,18 @@ def _best_z_map(whitened: np.ndarray, components: np.ndarray, mixing: np.ndarray
 
 
 def _measure_patches(
-    windows: np.ndarray, xy: np.ndarray, measure: Callable[[np.ndarray, np.ndarray], Columns]
+    whitened: np.ndarray, xy: np.ndarray, measure: Callable[[np.ndarray], Columns]
 ) -> Columns:
-    """The results of `measure(flat patches round some of the points, their indices)`, joined."""
-
-    def of_block(at: np.ndarray) -> Columns:
-        return measure(windows[nearest_pixels(xy[at])].reshape(-1, BOX_PX**2), at)
-
-    parts = parallel_map(of_block, in_batches(np.arange(len(xy)), _PATCHES_PER_BLOCK))
+    """The results of `measure` on the flat patches round some of the points at a time, joined."""
+    windows = patch_windows(whitened)
+    parts = parallel_map(
+        lambda some: measure(windows[nearest_pixels(some)].reshape(-1, BOX_PX**2)),
+        in_batches(xy, _PATCHES_PER_BLOCK),
+    )
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _fit(z: np.ndarray, bank: Bank) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _fit(z: np.ndarray, bank: Bank) -> Columns:
     """Reduce (n, templates * angles) z to the bank's best row, its psi, and the z of them all.
 
     Averaging likelihoods, rather than taking the best, keeps many templates from raising the noise.
@@ -149,7 +180,7 @@ def _rim_sectors() -> np.ndarray:
 _RIM_SECTORS = _rim_sectors()
 
 
-def _compare(patches: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, ...]:
+def _compare(patches: np.ndarray, templates: np.ndarray) -> Columns:
     """Correlation, clutter and weakest rim sector of flat patches with their posed templates."""
     mask = MASK.ravel()
     variance = np.maximum((patches * patches) @ mask - (patches @ mask) ** 2 / mask.sum(), 1e-6)
@@ -158,24 +189,4 @@ def _compare(patches: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, ..
     clutter = np.log(variance * np.maximum(1 - correlation**2, 0.01) / mask.sum())
     amplitudes = products @ _RIM_SECTORS / ((templates * templates) @ _RIM_SECTORS + 1e-12)
     weakest_rim = amplitudes.min(1) / np.maximum(np.median(amplitudes, 1), 1e-6)
-    return correlation, clutter, np.maximum(weakest_rim, -2)
-
-
-def _texture(whitened: np.ndarray, xy: np.ndarray) -> np.ndarray:
-    """The (n,) power of fine detail at each point, in sigmas above the micrograph's usual.
-
-    Detail that differs from view to view is in no template, but still marks a particle.
-    """
-    power = blur((whitened - blur(whitened, 0.05 * DIAMETER_PX)) ** 2, 0.2 * DIAMETER_PX)
-    usual = subsample(power, 10_000)
-    return (power[nearest_pixels(xy)] - np.median(usual)) / (robust_sigma(usual) or np.inf)
-
-
-def _straightness(whitened: np.ndarray, xy: np.ndarray) -> np.ndarray:
-    """The coherence of the structure tensor: high on carbon edges, filaments and streaks."""
-    down, right = np.gradient(blur(whitened, 0.04 * DIAMETER_PX))
-    along, across, total = (
-        blur(product, 0.6 * DIAMETER_PX)[nearest_pixels(xy)]
-        for product in (right * right - down * down, 2 * right * down, right * right + down * down)
-    )
-    return np.hypot(along, across) / np.maximum(total, 1e-12)
+    return correlation, clutter, np.clip(weakest_rim, -2, 1)

@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_spem.algorithms.alignment.rings import Rings
 from napari_spem.algorithms.fourier import soft_disc
+from napari_spem.algorithms.picking.network.inputs import DIAMETER_PX
 
-DIAMETER_PX = 24  # of a particle in the working image; 32 is slower and no better
 BOX_PX = 36
 MASK = soft_disc(BOX_PX, 0.65 * DIAMETER_PX, 0.75 * DIAMETER_PX)
 
@@ -20,13 +20,7 @@ def box_rings() -> Rings:
 
 def patch_windows(image: np.ndarray) -> np.ndarray:
     """A view whose [y, x] is the (box, box) patch centred on that pixel, zero past the edge."""
-    return sliding_window_view(np.pad(image, BOX_PX // 2), (BOX_PX, BOX_PX))
-
-
-def nearest_pixels(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Turn (n, 2) points as (x, y) into an index into an image."""
-    x, y = np.rint(xy).astype(int).T
-    return y, x
+    return sliding_window_view(np.pad(image, (BOX_PX // 2, BOX_PX // 2 - 1)), (BOX_PX, BOX_PX))
 
 
 def normalise(patches: np.ndarray) -> np.ndarray:

@@ -7,58 +7,56 @@ import numpy as np
 
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.ellipses import Ellipses
+from napari_spem.algorithms.picking.network.survey import Survey, survey
+from napari_spem.algorithms.picking.templates import scoring
 from napari_spem.algorithms.picking.templates.bank import Bank
+from napari_spem.algorithms.picking.templates.correction import correction_inputs
 from napari_spem.algorithms.picking.templates.matching import Matches, match_templates
-from napari_spem.algorithms.picking.templates.scoring import (
-    THRESHOLD,
-    Typical,
-    find_typical,
-    score_matches,
-)
-from napari_spem.algorithms.picking.templates.seeds import hollow_seeds, solid_seeds
+from napari_spem.algorithms.picking.templates.seeds import hollow_seeds, network_seeds, solid_seeds
 from napari_spem.algorithms.picking.templates.training import train_templates
-from napari_spem.algorithms.picking.templates.whitening import whiten
 from napari_spem.algorithms.picking.working_image import WorkingImage
 from napari_spem.runtime.parallel import parallel_map, repeatable
 from napari_spem.runtime.progress import Progress, part_of, silent
 
 Shape = Literal["auto", "hollow", "solid"]
 
-_MOST_TEMPLATES = 5
-_FEWEST_SEEDS = 3
+FEWEST_SEEDS = 3
+_SEEDS = {"auto": network_seeds, "hollow": hollow_seeds, "solid": solid_seeds}
 
 
 @dataclass(frozen=True)
 class TemplateModel:
-    """Templates, and what the particles that match them typically measure."""
+    """Templates, what the particles that match them measure, and what a person has taught."""
 
     bank: Bank
-    typical: Typical
+    typical: scoring.Typical
+    cut: float  # the log odds at the threshold
+    correction: np.ndarray | None = None  # the weights of `correction_inputs`
 
-
-@dataclass(frozen=True)
-class _TestedBank:
-    """A model, and what it picks on the micrographs that it came from."""
-
-    model: TemplateModel
-    picks_xy: list[np.ndarray]
-    correlations: np.ndarray
+    def log_odds(
+        self, image: WorkingImage, matches: Matches, closed_rim: bool = True
+    ) -> np.ndarray:
+        """The (n,) log odds that each match is a particle."""
+        odds = scoring.log_odds(scoring.scoring_inputs(matches, self.typical, closed_rim))
+        if self.correction is None:
+            return odds
+        return odds + correction_inputs(image, matches, odds) @ self.correction
 
 
 @repeatable()
 def learn_model(
     images: list[WorkingImage], shape: Shape = "auto", seed: int = 0, progress: Progress = silent
 ) -> TemplateModel | None:
-    """Learn templates and thresholds from a few micrographs, with no reference.
+    """Learn templates and their threshold from a few micrographs, with no reference.
 
-    Blobs and closed borders seed the templates, which maximum likelihood then aligns and averages.
+    Maximum likelihood aligns and averages the seeds.
 
     Parameters
     ----------
     images : list of WorkingImage
         The micrographs, scaled so that a particle spans `patches.DIAMETER_PX`.
     shape : {"auto", "hollow", "solid"}, optional
-        The kind of seeds to try; "auto" tries both.
+        The seeds: the network's centres, closed borders, or blobs.
     seed : int, optional
         Seed of the random draws.
     progress : callable, optional
@@ -69,38 +67,16 @@ def learn_model(
     model : TemplateModel or None
         None if nothing stands out from the noise.
     """
-    rng = np.random.default_rng(seed)
-    whitened = list(parallel_map(whiten, images))
-
-    def train_and_test(
-        seeds_xy: list[np.ndarray], rounds: int, start: float, stop: float
-    ) -> _TestedBank | None:
-        if _count(seeds_xy) < _FEWEST_SEEDS:
-            return None
-        middle = (start + stop) / 2
-        templates = train_templates(
-            whitened, seeds_xy, _MOST_TEMPLATES, rounds, rng, part_of(progress, start, middle)
-        )
-        return _try_bank(whitened, Bank(*templates), part_of(progress, middle, stop))
-
-    pixels = [image.pixels for image in images]
-    solid = list(parallel_map(solid_seeds, pixels)) if shape != "hollow" else []
-    hollow = list(parallel_map(hollow_seeds, pixels)) if shape != "solid" else []
-    # Among solid particles a few gaps always look closed.
-    if _count(hollow) < 0.05 * _count(solid):
-        hollow = []
-    first = _better(train_and_test(hollow, 4, 0.1, 0.35), train_and_test(solid, 4, 0.35, 0.6))
-    if first is None:
-        return None
-    # Its picks are better seeds: centred, one to a particle, and without junk.
-    return (train_and_test(first.picks_xy, 6, 0.6, 1) or first).model
+    seeds_xy = list(parallel_map(_SEEDS[shape], images))
+    bank = learn_bank(images, seeds_xy, seed, part_of(progress, 0.2, 0.8))
+    return bank and _tried(images, bank, list(map(len, seeds_xy)), part_of(progress, 0.8, 1))
 
 
 @repeatable()
 def calibrate_model(
     images: list[WorkingImage], templates: np.ndarray, progress: Progress = silent
 ) -> TemplateModel | None:
-    """Find the thresholds for given templates on a few micrographs.
+    """Find the threshold for given templates on a few micrographs.
 
     Parameters
     ----------
@@ -117,8 +93,7 @@ def calibrate_model(
         None if the templates match nothing.
     """
     bank = Bank(templates, np.full(len(templates), 1 / len(templates)))
-    tested = _try_bank(list(parallel_map(whiten, images)), bank, progress)
-    return tested.model if tested else None
+    return _tried(images, bank, list(map(len, parallel_map(network_seeds, images))), progress)
 
 
 def pick_with_model(
@@ -126,60 +101,78 @@ def pick_with_model(
 ) -> Candidates:
     """Pick a micrograph by matching templates at every angle.
 
-    Each match takes the ellipse of its template, which is far less noisy than its own.
-
     Parameters
     ----------
     image : WorkingImage
         The micrograph, scaled so that a particle spans `patches.DIAMETER_PX`.
     model : TemplateModel
-        From `learn_model` or `calibrate_model`.
+        From `learn_model`, `calibrate_model` or `teaching.teach`.
     closed_rim : bool, optional
-        Lower the score of a match whose rim is broken, or that runs on as a longer stack does.
+        Count it against a match that its rim is broken, or that it runs on as a longer stack does.
 
     Returns
     -------
     candidates : Candidates
-        Every match, in working pixels. Those that score above `THRESHOLD` are likely particles.
+        Every match, also those on junk, in working pixels. Those that score above
+        `scoring.THRESHOLD` are likely particles.
     """
-    whitened = whiten(image)
-    matches = match_templates(whitened, model.bank)
-    score = score_matches(matches, model.bank, model.typical, closed_rim)
-    stages = {"whitened": whitened, "template match": matches.z_map}
-    return Candidates(matches.xy, score, _posed_ellipses(matches, model.bank), stages)
+    if not image.pixels.any():
+        return Candidates.none()
+    seen, matches = survey(image), match_templates(image, model.bank)
+    margin = model.log_odds(image, matches, closed_rim) - model.cut
+    stages = {
+        "whitened": seen.whitened,
+        "likely centres": seen.centres,
+        "template match": matches.z_map,
+    }
+    score = scoring.THRESHOLD + scoring.SCORE_PER_LOG_ODDS * margin
+    return Candidates(matches.xy, score, _ellipses(seen, matches, model), stages)
 
 
-def _count(seeds_xy: list[np.ndarray]) -> int:
-    return sum(map(len, seeds_xy))
+def learn_bank(
+    images: list[WorkingImage], seeds_xy: list[np.ndarray], seed: int, progress: Progress = silent
+) -> Bank | None:
+    """Templates from each image's (n, 2) seeds, or None if there are too few."""
+    if sum(map(len, seeds_xy)) < FEWEST_SEEDS:
+        return None
+    whitened = [survey(image).whitened for image in images]
+    return Bank(*train_templates(whitened, seeds_xy, np.random.default_rng(seed), progress))
 
 
-def _try_bank(whitened: list[np.ndarray], bank: Bank, progress: Progress) -> _TestedBank | None:
+def match_all(images: list[WorkingImage], bank: Bank, progress: Progress = silent) -> list[Matches]:
     matches = []
-    for each in parallel_map(lambda image: match_templates(image, bank), whitened):
+    for each in parallel_map(lambda image: match_templates(image, bank), images):
         matches.append(each)
-        progress(len(matches), len(whitened))
-    typical = find_typical(matches, bank)
-    if typical is None:
-        return None
-    picked = [(each, score_matches(each, bank, typical, True) >= THRESHOLD) for each in matches]
-    correlations = np.concatenate([each.correlation[kept] for each, kept in picked])
-    if not len(correlations):
-        return None
-    picks_xy = [each.xy[kept] for each, kept in picked]
-    return _TestedBank(TemplateModel(bank, typical), picks_xy, correlations)
+        progress(len(matches), len(images))
+    return matches
 
 
-def _better(hollow: _TestedBank | None, solid: _TestedBank | None) -> _TestedBank | None:
-    """Choose between two banks: closed borders win unless they explain far less.
-
-    Blobs also seed frost and filaments.
-    """
-    if hollow is None or solid is None:
-        return hollow or solid
-    explained = (hollow.correlations**2).sum() / (solid.correlations**2).sum()
-    return hollow if explained >= 0.6 and hollow.model.bank.hollow else solid
+def fit_model(bank: Bank, matches: list[Matches], counts: list[int]) -> TemplateModel | None:
+    """The model for a bank's matches in micrographs that hold about `counts` particles."""
+    typical = scoring.find_typical(matches, counts, len(bank.images))
+    return typical and TemplateModel(bank, typical, scoring.best_cut(_odds(matches, typical)))
 
 
-def _posed_ellipses(matches: Matches, bank: Bank) -> Ellipses:
-    angle_deg = (bank.ellipses.angle_deg[matches.template] - matches.psi_deg) % 180
-    return Ellipses(matches.xy, bank.ellipses.axes_px[matches.template], angle_deg)
+def _tried(
+    images: list[WorkingImage], bank: Bank, counts: list[int], progress: Progress
+) -> TemplateModel | None:
+    """`fit_model`, if that finds some matches which are likelier to be particles than not."""
+    matches = match_all(images, bank, progress)
+    model = fit_model(bank, matches, counts)
+    if model and (_odds(matches, model.typical) > 0).sum() >= max(FEWEST_SEEDS, len(images)):
+        return model
+    return None
+
+
+def _odds(matches: list[Matches], typical: scoring.Typical) -> np.ndarray:
+    return np.concatenate(
+        [scoring.log_odds(scoring.scoring_inputs(it, typical))[~it.on_junk] for it in matches]
+    )
+
+
+def _ellipses(seen: Survey, matches: Matches, model: TemplateModel) -> Ellipses:
+    """Each particle's own. A hollow one has few views, whose templates give the better shape."""
+    if not model.bank.hollow:
+        return seen.ellipses(matches.xy)
+    posed = model.bank.ellipses[matches.template]
+    return Ellipses(matches.xy, posed.axes_px, (posed.angle_deg - matches.psi_deg) % 180)

@@ -8,17 +8,19 @@ from napari_spem.algorithms.alignment.reference_frame import to_image_frame
 from napari_spem.algorithms.alignment.search import Matches, Search, shift_grid
 from napari_spem.algorithms.clustering.cmeans import cmeans
 from napari_spem.algorithms.fourier import gaussian_transfer, soft_disc
+from napari_spem.algorithms.picking.peaks import nearest_pixels
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
     DIAMETER_PX,
     MASK,
     box_rings,
-    nearest_pixels,
     normalise,
     patch_windows,
 )
 from napari_spem.runtime.progress import Progress, silent
 
+_MOST_TEMPLATES = 5
+_ROUNDS = 6
 _MOST_SEEDS = 400
 _SEEDS_PER_CLASS = 4
 _SHIFT_SIGMA_PX = 1.2
@@ -30,8 +32,6 @@ _WITHIN_PARTICLE = soft_disc(BOX_PX, 0.5 * DIAMETER_PX, 0.62 * DIAMETER_PX)
 def train_templates(
     whitened: list[np.ndarray],
     seeds_xy: list[np.ndarray],
-    most_classes: int,
-    rounds: int,
     rng: np.random.Generator,
     progress: Progress = silent,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -45,10 +45,10 @@ def train_templates(
     noise = np.maximum(noise, 0.05 * noise.max()).astype(np.float32)[:, None]
     shift_prior = -(_ORIGINS_PX**2).sum(1) / (2 * _SHIFT_SIGMA_PX**2)
 
-    classes = int(np.clip(len(samples) // _SEEDS_PER_CLASS, 1, most_classes))
+    classes = int(np.clip(len(samples) // _SEEDS_PER_CLASS, 1, _MOST_TEMPLATES))
     references, counts = _first_references(harmonics, classes, rng)
-    for done in range(rounds):
-        progress(done, rounds)
+    for done in range(_ROUNDS):
+        progress(done, _ROUNDS)
         class_prior = np.log(counts) - (np.abs(references) ** 2 / noise).sum((1, 2)) / 2
         whitened_seeds = rings.samples_to_harmonics(samples) / noise
         step = Search(rings, references, _ORIGINS_PX).expect(
@@ -56,7 +56,7 @@ def train_templates(
         )
         counts = step.memberships.sum(0)
         references = _shrunk_averages(step.sums * noise, counts, power)
-        if done < rounds - 1:
+        if done < _ROUNDS - 1:
             centres = centres_of_mass(rings, references, 0.04 * DIAMETER_PX, _WITHIN_PARTICLE)
             moved = rings.harmonics_to_samples(references) * rings.shift_phases(-centres)
             references = rings.samples_to_harmonics(moved)

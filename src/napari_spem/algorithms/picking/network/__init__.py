@@ -1,0 +1,1 @@
+"""A small convolutional network, trained on simulations alone, that sees particles and junk."""

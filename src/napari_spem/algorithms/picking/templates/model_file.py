@@ -1,0 +1,65 @@
+"""A model as plain arrays, which a file can hold without a pickle."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xxhash
+
+from napari_spem.algorithms.picking.network.survey import weights
+from napari_spem.algorithms.picking.templates import scoring
+from napari_spem.algorithms.picking.templates.bank import Bank
+from napari_spem.algorithms.picking.templates.correction import INPUT_COUNT
+from napari_spem.algorithms.picking.templates.matching import MEASURES
+from napari_spem.algorithms.picking.templates.patches import BOX_PX
+from napari_spem.algorithms.picking.templates.picker import TemplateModel
+
+_MOST_TEMPLATES = 100
+
+
+def to_arrays(model: TemplateModel) -> dict[str, np.ndarray]:
+    correction = np.zeros(INPUT_COUNT) if model.correction is None else model.correction
+    return {
+        "network": _fingerprint(),
+        "templates": model.bank.images,
+        "shares": model.bank.shares,
+        "typical": model.typical.overall,
+        "typical_by_template": model.typical.by_template,
+        "cut": np.array(model.cut),
+        "correction": correction,
+    }
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> TemplateModel:
+    """The inverse of `to_arrays`. It raises `ValueError` with the cause for anything else."""
+
+    def checked(name: str, *shape: int) -> np.ndarray:
+        if name not in arrays:
+            raise ValueError(f"it lacks the array {name}")
+        array = np.asarray(arrays[name])
+        if array.shape != shape or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
+            raise ValueError(f"its array {name} is damaged")
+        return array.astype(np.float32) if name in ("templates", "correction") else array
+
+    if not np.array_equal(checked("network", 8), _fingerprint()):
+        raise ValueError("it was taught with another version's network; teach it again")
+    count = min(np.size(arrays.get("shares", 1)), _MOST_TEMPLATES)
+    templates, shares = checked("templates", count, BOX_PX, BOX_PX), checked("shares", count)
+    if not (count and (shares > 0).all() and np.allclose((templates**2).sum((1, 2)), 1, 0.01)):
+        raise ValueError("its templates are damaged")
+    typical = scoring.Typical(
+        checked("typical", 2 * len(MEASURES) + 2),
+        checked("typical_by_template", count, len(MEASURES)),
+    )
+    correction = checked("correction", INPUT_COUNT)
+    return TemplateModel(
+        Bank(templates, shares),
+        typical,
+        float(checked("cut")),
+        correction if correction.any() else None,
+    )
+
+
+def _fingerprint() -> np.ndarray:
+    """Of the shipped weights, without which a correction means nothing."""
+    content = b"".join([weights(), *(layer.tobytes() for layer in scoring.layers())])
+    return np.frombuffer(xxhash.xxh64_digest(content), np.uint8)
