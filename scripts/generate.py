@@ -47,7 +47,7 @@ import pandas as pd
 
 from napari_spem.api import tools
 from napari_spem.api.calling import MicrographLike, PathLike, run_step
-from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
+from napari_spem.data import Micrograph, Particles, PickerModel, Picks, Stack, Volume
 from napari_spem.jobs.conversion import ConvertParameters
 from napari_spem.results import Classes, InitialModel, Reconstruction, SharpenedMap
 from napari_spem.steps.compare import CompareParameters
@@ -113,9 +113,12 @@ def _step_function(step: Step) -> str:
     sections = textwrap.dedent(step.doc).strip()
     returned = sections.splitlines()[2]
     own = first.kind.python_type + " | Particles" * bool(step.for_particles)
+    several = " | list[Any]" * bool(step.gather)
+    own += several
     # A micrograph's CTF comes straight after it and its picks.
     by_place = [it for it in others if it.required or it.kind is kinds.CTFS]
-    rest = [*map(_declared, by_place), "*", *(_declared(it) for it in others if it not in by_place)]
+    rest = [*(_declared(it) + several for it in by_place), "*"]
+    rest += [_declared(it) for it in others if it not in by_place]
     rest += _keywords(step.parameters.model_fields)
 
     def head(kind: str, result: str) -> str:
@@ -123,13 +126,12 @@ def _step_function(step: Step) -> str:
 
     source = head(own, returned)
     if step.learn:
-        several = "list[Any] | tuple[Any, ...]"
-        forms = head(own, returned), head(several, f"list[{returned}]")
+        forms = head(own, returned), head("list[Any] | tuple[Any, ...]", f"list[{returned}]")
         source = "".join(f"@overload\n{it} ...\n" for it in forms) + head("Any", "Any")
         own += " | list"
     entries = [_entry(f"{first.argument or first.name} : {own}", first.kind.python_help)]
     for given in others:
-        kind = given.kind.python_type + ", optional" * (not given.required)
+        kind = given.kind.python_type + several + ", optional" * (not given.required)
         entries.append(_entry(f"{given.name} : {kind}", given.kind.python_help + _when(given.when)))
     entries += _option_entries(step.parameters.model_fields)
     text = f"{STEPS[step.key].summary}\n\nParameters\n----------\n{''.join(entries)}\n{sections}"

@@ -9,6 +9,7 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import napari_spem as spem
 from napari_spem.algorithms.conventions import euler_to_matrices, random_angles
@@ -48,6 +49,28 @@ def solid():
     return spem.simulate_micrographs(
         specimen="asymmetric", count=2, size=768, pixel_size=5, snr=0.2, seed=12
     )
+
+
+@pytest.fixture(scope="session")
+def with_carbon():
+    """A micrograph like those of `solid`, with particles on carbon film from x = 540 on."""
+    (made,) = spem.simulate_micrographs(
+        specimen="asymmetric", count=1, size=768, pixel_size=5, snr=0.2, contaminants=False, seed=13
+    )
+    pixels = np.array(made.micrograph.pixels)
+    texture = gaussian_filter(np.random.default_rng(0).standard_normal(pixels.shape), 1.5)
+    pixels[:, 540:] += pixels.std() * (0.8 * texture / texture.std() - 1)[:, 540:]
+    return replace(made, micrograph=replace(made.micrograph, pixels=pixels))
+
+
+@pytest.fixture(scope="session")
+def two_views():
+    """Two crowded KLH micrographs, 1200² at 5.5 Å, and the top views of each: a lesson to learn."""
+    made = spem.simulate_micrographs(
+        count=2, size=1200, pixel_size=5.5, snr=0.15, contaminants=False, seed=14
+    )
+    tops = [it.truth.table[it.truth.table.view == "top"] for it in made]
+    return made, [spem.Picks.from_columns(it, 5.5) for it in tops]
 
 
 def exact_particles(beads, angles, contrast, rng, box=40, pixel_size=8.0):

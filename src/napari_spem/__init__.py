@@ -21,13 +21,15 @@ def __dir__() -> list[str]:
 
 
 _API_NAMES = [
-    *("Micrograph", "Stack", "Volume", "Picks", "Particles", "InputError"),
+    *("Micrograph", "Stack", "Volume", "Picks", "Particles", "PickerModel", "InputError"),
     *("Classes", "InitialModel", "Reconstruction", "SharpenedMap"),
     *(
         "read_image",
+        "read_model",
         "read_particles",
         "read_picks",
         "write_image",
+        "write_model",
         "write_particles",
         "write_picks",
     ),

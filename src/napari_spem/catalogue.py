@@ -16,6 +16,7 @@ STEPS = {
     "correct": StepSummary("Correct micrographs or particles for their CTF.", "correct_ctf"),
     "pick": StepSummary("Find and outline particles.", "pick", True),
     "segment": StepSummary("Outline particles that were picked elsewhere.", "segment"),
+    "train": StepSummary("Teach the picker from picks or kept particles.", "train"),
     "select": StepSummary("Choose the micrographs that later steps use.", ""),
     "extract": StepSummary("Cut picked particles out of micrographs.", "extract", True),
     "align2d": StepSummary("Align particles of one view to their average.", "align2d"),

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from napari_spem.errors import InputError
 from napari_spem.lazy_arrays import Pixels
 from napari_spem.tables import with_optics
 
@@ -24,12 +26,13 @@ PICK_LABELS = {
     "view": "spemView",
 }
 NO_SCORE = -999.0  # in a STAR file, as RELION's own manual picker writes it
-_NUMBER_COLUMNS = ["x", "y", "score", *ELLIPSE_COLUMNS]
-PICK_COLUMNS = [*_NUMBER_COLUMNS, "view"]
+NUMBER_COLUMNS = ["x", "y", "score", *ELLIPSE_COLUMNS]
+PICK_COLUMNS = [*NUMBER_COLUMNS, "view"]
 CORRECTION_LABEL = "spemCtfCorrection"  # "phase-flip" or "wiener", once an image has had one
 DEFOCUS_LABELS = ["rlnDefocusU", "rlnDefocusV", "rlnDefocusAngle"]
 ANGLE_LABELS = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"]
 ORIGIN_LABELS = ["rlnOriginXAngst", "rlnOriginYAngst"]
+_MASK_SIDE_PX = 512  # at most; stored paintings depend on it
 
 
 @dataclass(frozen=True)
@@ -65,17 +68,78 @@ class Volume:
 Image = Micrograph | Stack | Volume
 
 
+@dataclass(frozen=True, eq=False)
+class BinnedMask:
+    """A part of a micrograph, on a grid that depends only on the micrograph's size."""
+
+    pixels: np.ndarray  # bool (h, w)
+    binning: int  # micrograph pixels to one of these
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...]) -> "BinnedMask":
+        """Nothing of a micrograph of that (height, width)."""
+        binning = -(-max(shape) // _MASK_SIDE_PX)
+        return cls(np.zeros([-(-side // binning) for side in shape], bool), binning)
+
+    @property
+    def share(self) -> float:
+        """Of the micrograph's area, from 0 to 1."""
+        return float(self.pixels.mean())
+
+    def covers(self, xy: np.ndarray) -> np.ndarray:
+        """(...) for (..., 2) points in the micrograph's pixels."""
+        cells = ((xy + 0.5) // self.binning).astype(int)
+        cells = cells.clip(0, np.subtract(self.pixels.shape[::-1], 1))
+        return self.pixels[cells[..., 1], cells[..., 0]]
+
+
+@dataclass(frozen=True, eq=False)
+class Junk:
+    """Where a micrograph is not to be picked."""
+
+    found: BinnedMask
+    # int8, on the same grid: 1 where a person painted junk, and -1 where they erased it
+    painted: np.ndarray | None = None
+    hidden: pd.DataFrame = field(default_factory=pd.DataFrame)  # the picks that it took away
+    was_sought: bool = True
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...]) -> "Junk":
+        """That of a micrograph of this (height, width) on which none was looked for."""
+        return cls(BinnedMask.blank(shape), was_sought=False)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it says anything of the micrograph."""
+        return self.was_sought or self.painted is not None
+
+    @cached_property
+    def mask(self) -> BinnedMask:
+        """What was found, with the painting applied."""
+        if self.painted is None:
+            return self.found
+        pixels = np.where(self.painted, self.painted > 0, self.found.pixels)
+        return replace(self.found, pixels=pixels)
+
+    def with_painting(self, painted: np.ndarray | None, name: str) -> "Junk":
+        """With a painting that was stored for the micrograph `name`."""
+        if painted is not None and painted.shape != self.found.pixels.shape:
+            raise InputError(f"{name}: its junk was painted on a micrograph of another size")
+        return replace(self, painted=painted)
+
+
 @dataclass(frozen=True)
 class Picks:
     """One micrograph's particles, a row each.
 
     `x` and `y` are 0-based pixels. `major_axis` and `minor_axis` are full lengths in Å, and
     `axis_angle` is degrees from +x towards +y. What has not been measured is NaN. Other columns
-    are carried along.
+    are carried along. `junk` is the mask that they were just picked with, if any.
     """
 
     table: pd.DataFrame
     pixel_size: float | None
+    junk: Junk | None = None
 
     @classmethod
     def from_columns(
@@ -86,7 +150,7 @@ class Picks:
         table = table.reindex(
             columns=[*PICK_COLUMNS, *table.columns.difference(PICK_COLUMNS, sort=False)]
         )
-        table = table.astype(dict.fromkeys(_NUMBER_COLUMNS, float) | {"view": object})
+        table = table.astype(dict.fromkeys(NUMBER_COLUMNS, float) | {"view": object})
         return cls(table.fillna({"view": UNKNOWN_VIEW}), pixel_size)
 
     def __len__(self) -> int:
@@ -99,7 +163,7 @@ class Picks:
 
     def labelled(self) -> pd.DataFrame:
         """The table under its STAR labels."""
-        table = self.table.fillna({"score": NO_SCORE}).round(dict.fromkeys(_NUMBER_COLUMNS, 6))
+        table = self.table.fillna({"score": NO_SCORE}).round(dict.fromkeys(NUMBER_COLUMNS, 6))
         return table.rename(columns=lambda name: PICK_LABELS.get(name, "_".join(str(name).split())))
 
     def above(self, threshold: float) -> "Picks":
@@ -107,6 +171,37 @@ class Picks:
         return replace(
             self, table=self.table[~(self.table.score < threshold)].reset_index(drop=True)
         )
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What a person changed on one micrograph."""
+
+    picks: Picks | None  # rows marked `by_hand` or `deleted`
+    painted: np.ndarray | None  # as `Junk` has it
+
+
+@dataclass(frozen=True)
+class PickerModel:
+    """A picker that was taught by picks, and how well it and the untaught one agree with those."""
+
+    templates: Any  # the algorithm's `TemplateModel`
+    diameter: float  # Å
+    f1_before: float
+    f1_after: float  # on parts of the lesson that it had not seen
+    helps: bool  # if not, it picks as the untaught picker does
+    pick_count: int
+    micrograph_count: int
+    name: str = "model"
+
+    @property
+    def summary(self) -> str:
+        micrographs = f"{self.micrograph_count} micrograph{'s' * (self.micrograph_count != 1)}"
+        lesson = f"{self.pick_count:,} picks on {micrographs}"
+        figures = f"(F1) is {self.f1_before:.2f} untaught and {self.f1_after:.2f} taught"
+        if self.helps:
+            return f"learnt from {lesson}: agreement with them {figures}"
+        return f"the {lesson} did not help, and change nothing: agreement with them {figures}"
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ def test_segment_pairs_by_exact_name_and_spares_its_input(run, grid):
         ("pick truth --diameter 200 --out out", 1, "no micrographs in truth"),
         ("pick grid --diameter -1 --out out", 2, "diameter should be greater than 0"),
         ("pick grid --diameter 200 --method best --out out", 2, "templates"),
-        ("pick grid --out out", 2, "diameter"),
+        ("segment grid --picks truth --out out", 2, "diameter"),
         ("simulate --out grid", 1, "holds other files"),
         ("simulate --size 64 --out out", 1, "the image only 141 Å"),
     ],

@@ -90,7 +90,7 @@ def test_every_other_step_runs_in_a_recipe_and_denoised_images_are_only_picked(c
     )
     assert cook(text)[0] == 0
     names = current()
-    assert set(STEPS) - set(names) == {"select", "classify2d", "refine", "postprocess"}
+    assert set(STEPS) - set(names) == {"train", "select", "classify2d", "refine", "postprocess"}
     particles = spem.read_particles("run/extracted/particles.star")
     assert particles.optics.spemCtfCorrection.tolist() == ["phase-flip"]
     assert particles.table.rlnMicrographName[0] == "run/corrected/a.mrc"

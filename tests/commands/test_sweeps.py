@@ -51,6 +51,7 @@ def test_hand_picks_in_one_region_find_the_best_threshold_for_the_whole(solid):
 CASES = {
     "pick": ({"diameter": 350}, {"method": ["blob", "border"]}),
     "segment": ({}, {"diameter": [250, 350]}),
+    "train": ({}, {"diameter": [250, 350]}),
     "denoise": ({"method": "low-pass"}, {"resolution": [20, 60]}),
     "ctf": (OPTICS, {"low_resolution": [30, 40]}),
     "correct": ({"method": "wiener"}, {"snr": [1, 30]}),
@@ -71,6 +72,8 @@ def test_every_step_sweeps_and_its_measures_follow_the_setting(step, klh, specim
     made, (base, axes) = specimen(count=40, contrast=1), CASES[step]
     subjects = [Subject(klh[0].micrograph.with_metadata(klh[0].metadata), picks=klh[0].truth)]
     values = {"particles": made.posed, "reference": made.map}
+    if step == "train":
+        values = {"micrographs": [klh[0].micrograph], "picks": [klh[0].truth]}
     if step == "postprocess":
         values["half_maps"] = HALF_MAPS.accept(spem.reconstruct(made.posed))
     sweep = swept(step, Inputs(subjects, values, made.map), base, **axes)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_spem.api import tools
 from napari_spem.api.calling import MicrographLike, PathLike, run_step
-from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
+from napari_spem.data import Micrograph, Particles, PickerModel, Picks, Stack, Volume
 from napari_spem.jobs.conversion import ConvertParameters
 from napari_spem.results import Classes, InitialModel, Reconstruction, SharpenedMap
 from napari_spem.steps.compare import CompareParameters
@@ -198,47 +198,68 @@ def pick(
     micrographs: MicrographLike,
     *,
     templates: Stack | PathLike | None = None,
-    diameter: float,
+    model: PickerModel | PathLike | None = None,
+    diameter: float | None = None,
     pixel_size: float | None = None,
     polarity: Literal["dark", "bright"] = "dark",
     seed: int = 0,
     method: Literal["templates", "border", "blob"] = "templates",
     threshold: float | None = None,
+    junk_mask: bool = True,
     shape: Literal["auto", "hollow", "solid"] = "auto",
     closed_rim: bool = True,
     variant: Literal["robust", "paper"] = "robust",
     divergence: Literal["frobenius", "kullback-leibler", "itakura-saito"] = "frobenius",
+    min_major_axis: float | None = None,
+    max_major_axis: float | None = None,
+    min_minor_axis: float | None = None,
+    max_minor_axis: float | None = None,
+    view: Literal["all", "top", "side"] = "all",
 ) -> Picks: ...
 @overload
 def pick(
     micrographs: list[Any] | tuple[Any, ...],
     *,
     templates: Stack | PathLike | None = None,
-    diameter: float,
+    model: PickerModel | PathLike | None = None,
+    diameter: float | None = None,
     pixel_size: float | None = None,
     polarity: Literal["dark", "bright"] = "dark",
     seed: int = 0,
     method: Literal["templates", "border", "blob"] = "templates",
     threshold: float | None = None,
+    junk_mask: bool = True,
     shape: Literal["auto", "hollow", "solid"] = "auto",
     closed_rim: bool = True,
     variant: Literal["robust", "paper"] = "robust",
     divergence: Literal["frobenius", "kullback-leibler", "itakura-saito"] = "frobenius",
+    min_major_axis: float | None = None,
+    max_major_axis: float | None = None,
+    min_minor_axis: float | None = None,
+    max_minor_axis: float | None = None,
+    view: Literal["all", "top", "side"] = "all",
 ) -> list[Picks]: ...
 def pick(
     micrographs: Any,
     *,
     templates: Stack | PathLike | None = None,
-    diameter: float,
+    model: PickerModel | PathLike | None = None,
+    diameter: float | None = None,
     pixel_size: float | None = None,
     polarity: Literal["dark", "bright"] = "dark",
     seed: int = 0,
     method: Literal["templates", "border", "blob"] = "templates",
     threshold: float | None = None,
+    junk_mask: bool = True,
     shape: Literal["auto", "hollow", "solid"] = "auto",
     closed_rim: bool = True,
     variant: Literal["robust", "paper"] = "robust",
     divergence: Literal["frobenius", "kullback-leibler", "itakura-saito"] = "frobenius",
+    min_major_axis: float | None = None,
+    max_major_axis: float | None = None,
+    min_minor_axis: float | None = None,
+    max_minor_axis: float | None = None,
+    view: Literal["all", "top", "side"] = "all",
 ) -> Any:
     """Find and outline particles.
 
@@ -249,8 +270,10 @@ def pick(
     templates : Stack | PathLike, optional
         Centred, protein-bright templates of any box and pixel size, in place of learnt ones. With
         method templates.
-    diameter : float
-        The particle's longest dimension, in Å.
+    model : PickerModel | PathLike, optional
+        A taught picker from `train`, or its file. With method templates.
+    diameter : float, optional
+        The particle's longest dimension, in Å; the model's, or else estimated, if unset.
     pixel_size : float, optional
         Å per pixel, in place of the file's own.
     polarity : {'dark', 'bright'}, default 'dark'
@@ -261,9 +284,11 @@ def pick(
         templates learns from the images; border finds hollow particles; blob is quickest.
     threshold : float, optional
         The lowest score kept, in place of the method's own.
+    junk_mask : bool, default True
+        Drop picks on carbon, foil, frost and aggregates.
     shape : {'auto', 'hollow', 'solid'}, default 'auto'
-        Learn from closed borders (hollow), from blobs (solid), or from the better. With method
-        templates.
+        Seed templates with the network's centres (auto), closed borders (hollow) or blobs. With
+        method templates.
     closed_rim : bool, default True
         Score down matches that lack part of their rim, such as pieces of longer stacks. With method
         templates.
@@ -271,12 +296,22 @@ def pick(
         paper follows the printed steps, for comparison. With method border.
     divergence : {'frobenius', 'kullback-leibler', 'itakura-saito'}, default 'frobenius'
         What the non-negative factorisation minimises. With method border.
+    min_major_axis : float, optional
+        Drop shorter picks, in Å.
+    max_major_axis : float, optional
+        Drop longer picks, in Å.
+    min_minor_axis : float, optional
+        Drop narrower picks, in Å.
+    max_minor_axis : float, optional
+        Drop wider picks, in Å.
+    view : {'all', 'top', 'side'}, default 'all'
+        top keeps only round outlines, and side only elongated ones.
 
     Returns
     -------
     Picks
         Centres in pixels, scores, and ellipses in Å, the best first. A list of micrographs gives a
-        list, picked with templates learnt from them all.
+        list, picked with a diameter and templates learnt from them all. `junk.mask` is the junk.
 
     References
     ----------
@@ -341,6 +376,50 @@ def segment(
     True
     """
     return run_step("segment", locals())
+
+
+def train(
+    micrographs: MicrographLike | list[Any],
+    picks: Picks | np.ndarray | PathLike | list[Any],
+    *,
+    diameter: float,
+    pixel_size: float | None = None,
+    polarity: Literal["dark", "bright"] = "dark",
+    seed: int = 0,
+) -> PickerModel:
+    """Teach the picker from picks or kept particles.
+
+    Parameters
+    ----------
+    micrographs : MicrographLike | list[Any]
+        A micrograph, its path, or a (y, x) array together with `pixel_size`.
+    picks : Picks | np.ndarray | PathLike | list[Any]
+        Picks, their file, or (n, 2) points as (x, y) in pixels.
+    diameter : float
+        The particle's longest dimension, in Å.
+    pixel_size : float, optional
+        Å per pixel, in place of the file's own.
+    polarity : {'dark', 'bright'}, default 'dark'
+        Protein is dark in cryo-EM and bright in negative stain.
+    seed : int, default 0
+        The same seed gives the same result.
+
+    Returns
+    -------
+    PickerModel
+        What `pick` takes as `model`. Its `summary` says whether the lesson `helps`. For a list of
+        micrographs give a list of picks; for their paths, a folder or a particles file will do.
+
+    Examples
+    --------
+    >>> import napari_spem as spem
+    >>> first, second = spem.simulate_micrographs(count=2, size=1024, pixel_size=5, snr=0.2)
+    >>> model = spem.train(first.micrograph, first.truth, diameter=350)
+    >>> picks = spem.pick(second.micrograph, model=model)
+    >>> bool(spem.score(picks, second.truth, diameter=350).f1["all"] > 0.9)
+    True
+    """
+    return run_step("train", locals())
 
 
 def extract(

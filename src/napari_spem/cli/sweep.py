@@ -28,7 +28,7 @@ def sweep(
         list[str] | None, Parameter(name="--set", help="NAME=VALUE, for each other option or file.")
     ] = None,
     truth: Annotated[Path | None, Parameter(help="True picks, or a true map.")] = None,
-    picks: Annotated[Path | None, Parameter(help="For segment and extract.")] = None,
+    picks: Annotated[Path | None, Parameter(help="For segment, train and extract.")] = None,
     reference: Annotated[Path | None, Parameter(help="For assign and refine.")] = None,
     sample: Annotated[
         int,

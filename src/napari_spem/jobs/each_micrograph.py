@@ -15,13 +15,14 @@ from napari_spem.io.identity import digest, remember, remembered
 from napari_spem.io.images import write_image
 from napari_spem.io.sources import Source
 from napari_spem.jobs import released
+from napari_spem.jobs.estimates import describe_estimates, new_estimates, recorded_estimates
 from napari_spem.jobs.folder import IsWanted, OutputFolder
-from napari_spem.jobs.history import SETTINGS_NAME, write_settings
+from napari_spem.jobs.history import SETTINGS_NAME, stored_estimates, write_settings
 from napari_spem.jobs.job import Job, Report
 from napari_spem.jobs.journal import NO_RESULT
 from napari_spem.jobs.listing import ListingWriter, Member
 from napari_spem.jobs.micrograph_inputs import MicrographInputs
-from napari_spem.jobs.records import Record, Request
+from napari_spem.jobs.records import Record, Request, remarks_on_older
 from napari_spem.kinds.inputs import Paired
 from napari_spem.kinds.micrograph_outputs import MicrographOutput
 from napari_spem.runtime.parallel import distributed_futures
@@ -29,7 +30,7 @@ from napari_spem.runtime.progress import Progress, part_of, silent
 from napari_spem.steps.declaration import Step, call
 from napari_spem.steps.iterating import Watch
 
-_LEARNING_SHARE = 0.1  # of the progress bar
+_ESTIMATING_SHARE, _LEARNING_SHARE = 0.05, 0.1  # of the progress bar, by the end of each
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class _Made:
     identities: list[tuple[str, str]]  # of the inputs, from before they were read
     content: str
     digests: dict[str, str]  # for `remember`
+    companion: bytes | None  # the content of the result's companion, which is small
 
 
 class MicrographRunner:
@@ -50,6 +52,7 @@ class MicrographRunner:
             spare_inputs(job.out / listing.file, given)
         self._inputs = MicrographInputs(job)
         self._report = Report()
+        self._estimates: Mapping[str, Any] = {}
 
     def is_finished(self, progress: Progress = silent) -> bool:
         """Whether there are results, and every other micrograph has been tried as it now is."""
@@ -79,6 +82,12 @@ class MicrographRunner:
             if finished and self._output.listing:
                 self._listing(folder).upgrade(finished)
 
+    def estimates(self, progress: Progress) -> Mapping[str, Any]:
+        """The values that `run` would use for the options that are unset."""
+        folder = OutputFolder(self._job.out, self._job.in_run)
+        recorded = recorded_estimates(self._job, self._inputs, folder, self._members(folder))
+        return recorded or new_estimates(self._job, self._inputs, progress)
+
     def run(self, progress: Progress, watch: Watch | None = None) -> Report:
         job, report = self._job, self._report
         with OutputFolder.held(job.out, job.in_run) as folder:
@@ -88,7 +97,11 @@ class MicrographRunner:
             if listing and wanted:
                 listing.check_replaceable()
             report.skipped = len(finished)
-            made = self._make(folder, wanted, progress) if wanted else []
+            records = [folder.journal.latest(it.name) for it in finished]
+            report.remarks += remarks_on_older(self._step.newer_defaults, job.parameters, records)
+            estimating = part_of(progress, 0, _ESTIMATING_SHARE)
+            is_settled = self._settle(folder, finished + wanted, bool(wanted), estimating)
+            made = self._make(folder, wanted, progress) if wanted and is_settled else []
             if folder.archive:
                 names = {it.name for it in made}
                 self._note_unmade(folder, [it for it in to_do if it.name not in names])
@@ -98,11 +111,28 @@ class MicrographRunner:
             is_new = report.written or (listing and listing.was_written)
             if folder.archive and report.has_results and (is_new or not self._has_settings()):
                 count = report.written + report.skipped
-                write_settings(job, "; ".join([f"{count:,} micrographs", *report.remarks]))
+                summary = "; ".join([f"{count:,} micrographs", *report.remarks])
+                write_settings(job, summary, self._estimates)
         return report
 
     def _has_settings(self) -> bool:
-        return exists(self._job.out / SETTINGS_NAME)
+        out = self._job.out
+        return exists(out / SETTINGS_NAME) and stored_estimates(out) == self._estimates
+
+    def _settle(
+        self, folder: OutputFolder, members: list[Member], may_estimate: bool, progress: Progress
+    ) -> bool:
+        """Find values for the options that are unset, or else report why there are none."""
+        job, report = self._job, self._report
+        self._estimates = recorded_estimates(job, self._inputs, folder, members)
+        if may_estimate and not self._estimates:
+            try:
+                self._estimates = new_estimates(job, self._inputs, progress)
+            except InputError as error:
+                report.failures.append(str(error))
+                return False
+        report.remarks += describe_estimates(self._estimates)
+        return True
 
     def _listing(self, folder: OutputFolder) -> ListingWriter:
         return ListingWriter(self._job, folder, self._describe)
@@ -178,11 +208,11 @@ class MicrographRunner:
         self, folder: OutputFolder, members: list[Member], progress: Progress
     ) -> list[Member]:
         step, inputs = self._step, self._inputs
-        shared = inputs.shared | {"parameters": self._job.parameters}
-        learnt_from: dict[str, str] = {}
+        parameters = self._job.parameters.model_copy(update=self._estimates)
+        shared = inputs.shared | {"parameters": parameters}
         if step.learn:
-            sample = inputs.learning_sample(learnt_from)
-            learning = part_of(progress, 0, _LEARNING_SHARE)
+            sample = inputs.learning_sample()
+            learning = part_of(progress, _ESTIMATING_SHARE, _LEARNING_SHARE)
             shared["learnt"] = call(step.learn, sample, **shared, progress=learning)
             progress = part_of(progress, _LEARNING_SHARE, 1)
         make = partial(_make_file, step, shared, inputs.paired)
@@ -193,7 +223,7 @@ class MicrographRunner:
             for done, (member, future) in enumerate(zip(members, futures, strict=True), 1):
                 try:
                     with drafting(folder.path / member.name):
-                        self._adopt(folder, member, future.result(), learnt_from)
+                        self._adopt(folder, member, future.result())
                     made.append(member)
                 except InputError as error:
                     self._report.failures.append(str(error))
@@ -203,14 +233,13 @@ class MicrographRunner:
                 progress(done, len(tasks))
         self._report.written = len(made)
         if step.learn and made:
-            self._keep_what_was_learnt(folder, shared["learnt"], learnt_from)
+            self._keep_what_was_learnt(folder, shared["learnt"])
         return made
 
-    def _adopt(
-        self, folder: OutputFolder, member: Member, made: _Made, learnt_from: Mapping[str, str]
-    ) -> None:
+    def _adopt(self, folder: OutputFolder, member: Member, made: _Made) -> None:
         remember(made.digests)
-        record = member.request.record(folder.path, made.identities, learnt_from=learnt_from)
+        found = {"learnt_from": self._inputs.sampled, "estimated": self._estimates}
+        record = member.request.record(folder.path, made.identities, **found)
         if exists(folder.path / member.name):
             # Asked again, because a person may have saved this file while the job ran.
             folder.journal.catch_up()
@@ -219,6 +248,8 @@ class MicrographRunner:
                 folder.retire(member.name)
             elif not folder.archive and self._output.listing:
                 folder.retire(self._output.listing.file)  # it must not outlive what it lists
+        if companion := self._output.companion:
+            companion.store(folder.path, member.source.name, made.companion)
         folder.adopt(record, {member.name: made.content})
 
     def _is_worth_keeping(self, folder: OutputFolder, member: Member, made: _Made) -> bool:
@@ -240,12 +271,10 @@ class MicrographRunner:
                     record = member.request.record(folder.path)
                     folder.journal.add(record, {member.name: NO_RESULT})
 
-    def _keep_what_was_learnt(
-        self, folder: OutputFolder, learnt: Any, learnt_from: Mapping[str, str]
-    ) -> None:
+    def _keep_what_was_learnt(self, folder: OutputFolder, learnt: Any) -> None:
         step = self._step
         record = Request(step.key, self._job.parameters, []).record(
-            folder.path, learnt_from=learnt_from
+            folder.path, learnt_from=self._inputs.sampled
         )
         for name, stack in step.by_products(learnt).items():
             try:
@@ -274,4 +303,5 @@ def _make_file(
     assert isinstance(step.output, MicrographOutput)
     step.output.write(scratch, result)
     files = [source.reach(path) for _, path in member.request.files]
-    return _Made(identities, digest(scratch), remembered(files))
+    companion = step.output.companion and step.output.companion.content_of(result)
+    return _Made(identities, digest(scratch), remembered(files), companion)

@@ -6,6 +6,7 @@ from napari_spem.jobs.job import Job, Report
 from napari_spem.jobs.whole_set import WholeSetRunner
 from napari_spem.runtime.progress import Progress, silent
 from napari_spem.steps.iterating import Watch
+from napari_spem.steps.parameters import Parameters
 
 
 def execute(job: Job, progress: Progress = silent, watch: Watch | None = None) -> Report:
@@ -19,6 +20,13 @@ def is_finished(job: Job, progress: Progress = silent) -> bool:
         return _runner(job).is_finished(progress)
     except InputError:
         return False
+
+
+def settled_parameters(job: Job, progress: Progress = silent) -> Parameters:
+    """The job's, with the estimates that `execute` would use. Nothing is written."""
+    if not job.step.unset(job.parameters):
+        return job.parameters
+    return job.parameters.model_copy(update=MicrographRunner(job).estimates(progress))
 
 
 def upgrade(job: Job) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 
@@ -109,7 +110,9 @@ class OutputFolder:
         old = [it for it in names if (own := self.journal.origin(it).record) and own.released_job]
         if old:
             contents = {it: _EDITED if self.is_edited(it) else digest(self.path / it) for it in old}
-            self.journal.add(record(), contents, upgrade=True)
+            full = record()
+            settings = released.own_settings(full.step, full.settings)
+            self.journal.add(replace(full, settings=settings), contents, upgrade=True)
 
     def repoint(self, name: str) -> None:
         """Make a finished table name its images from the working folder, if it can be found."""

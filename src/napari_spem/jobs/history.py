@@ -1,6 +1,7 @@
 """A run folder's earlier results, which lie in `history/<step's folder>/<number>`."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from napari_spem.errors import InputError
 from napari_spem.io.files import JOURNAL_NAME, exists, naming_errors, relative_path
 from napari_spem.io.particles import image_names, repoint_table
 from napari_spem.io.star import read_star, write_star
-from napari_spem.io.toml import write_toml
+from napari_spem.io.toml import read_toml, write_toml
 from napari_spem.jobs.job import Job
 from napari_spem.kinds.outputs import AVERAGES_FILE, CLASSES_FILE, KEPT_FILE, PARTICLES_FILE
 
@@ -34,7 +35,7 @@ def earlier_results(folder: Path) -> list[Path]:
     return sorted(numbered, key=lambda it: int(it.name))
 
 
-def write_settings(job: Job, summary: str) -> None:
+def write_settings(job: Job, summary: str, estimated: Mapping[str, Any] | None = None) -> None:
     """Say, for people, what the result in a step's folder is."""
     paths = {
         name: [relative_path(it, job.out.parent) for it in given]
@@ -47,7 +48,16 @@ def write_settings(job: Job, summary: str) -> None:
         "summary": summary,
         job.step.key: job.parameters.model_dump(mode="json", exclude_none=True),
     }
-    write_toml(job.out / SETTINGS_NAME, values | ({"inputs": paths} if paths else {}))
+    tables = {"estimated": estimated, "inputs": paths}
+    write_toml(job.out / SETTINGS_NAME, values | {name: it for name, it in tables.items() if it})
+
+
+def stored_estimates(folder: Path) -> dict[str, Any]:
+    """The values that a step of a run found for the options that were left unset."""
+    with suppress(InputError):
+        if isinstance(found := read_toml(folder / SETTINGS_NAME).get("estimated"), dict):
+            return found
+    return {}
 
 
 def repoint(path: Path, target: Path | None = None) -> None:

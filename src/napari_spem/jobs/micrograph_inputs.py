@@ -41,6 +41,7 @@ class MicrographInputs:
                 self.shared[given.name] = given.kind.read(*paths)
                 self._shared_files += [(given.name, path) for path in paths]
         self._sources = [it for it in every if job.only is None or it.name in job.only]
+        self.sampled: dict[str, str] = {}  # by name, the digests of those that were learnt from
         self._learnt_from_holds: dict[tuple[str, str], bool] = {}
 
     def requests(self, failures: list[str]) -> Iterator[tuple[Source, Request]]:
@@ -57,13 +58,13 @@ class MicrographInputs:
         for name, paired in self.paired.items():
             failures += [] if name in from_steps else paired.without_micrograph()
 
-    def learning_sample(self, digests: dict[str, str]) -> Iterator[Any]:
-        """Micrographs from all through the set, finished or not. Each one taken is in `digests`."""
+    def learning_sample(self) -> Iterator[Any]:
+        """Micrographs from all through the set, finished or not. Each one taken is in `sampled`."""
         for at in spread_order(len(self._sources)):
             source = self._sources[at]
             with suppress(InputError):  # it is reported when its own turn comes
                 content, micrograph = digest(source.path), self._first.kind.read(source)
-                digests[source.name] = content
+                self.sampled[source.name] = content
                 yield micrograph
 
     def still_has_sample_of(self, record: Record) -> bool:

@@ -24,6 +24,7 @@ class Record:
     # is only for people, and is empty for what is no file.
     inputs: Sequence[Sequence[str]] = ()
     learnt_from: Mapping[str, str] = field(default_factory=dict)  # micrographs' digests, by name
+    estimated: Mapping[str, Any] = field(default_factory=dict)  # for settings that were unset
     by_hand: bool = False  # picks that the dock saved, with edits made since
     released_job: str = ""  # all that version 0.3.0 recorded
 
@@ -86,3 +87,16 @@ def changed_options(parameters: Parameters, stored: Mapping[str, Any]) -> set[st
         and name not in _NO_EFFECT
         and parameters.uses(name)
     }
+
+
+def remarks_on_older(
+    newer_defaults: Mapping[str, str], parameters: Parameters, records: Sequence[Record | None]
+) -> list[str]:
+    """Results from before an option existed stay finished, but must not pass for its work."""
+    return [
+        f"{count:,} kept as an earlier version made them, without {what}; "
+        "to use one, choose another output folder"
+        for name, what in newer_defaults.items()
+        if getattr(parameters, name)
+        and (count := sum(1 for it in records if it and name not in it.settings))
+    ]

@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic_core import to_json
@@ -81,6 +82,12 @@ def job_key(
     model = "".join(word.capitalize() for word in step.split("_")) + "Parameters"
     settings = to_json({name: values[name] for name in names}).decode()
     return _digest(json.dumps([model, settings, stamps, repr(extra)]).encode())
+
+
+def own_settings(step: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a step's settings that 0.3.0 had. Its results owe nothing to the others."""
+    names = _OPTIONS[step].split() if step in _OPTIONS else settings
+    return {name: value for name, value in settings.items() if name in names}
 
 
 def content_digest(path: Path) -> str:

@@ -22,7 +22,7 @@ from napari_spem.jobs.records import Record, Request
 from napari_spem.kinds.outputs import Output, Writer
 from napari_spem.lazy_arrays import DerivedImages
 from napari_spem.runtime.progress import Progress, silent
-from napari_spem.steps.declaration import Input, call
+from napari_spem.steps.declaration import Gathered, Input, call
 from napari_spem.steps.iterating import IterativeRun, Watch
 
 _CHECKPOINT_NAME = ".spem-checkpoint.npz"
@@ -78,10 +78,18 @@ class WholeSetRunner:
         return Report(written=1, remarks=[summary] if summary else [])
 
     @cached_property
+    def _gathered(self) -> Gathered | None:
+        return self._step.gather(self._job.inputs) if self._step.gather else None
+
+    @cached_property
     def _values(self) -> dict[str, Any]:
+        if self._gathered:
+            return self._gathered.values
         return {it.name: it.kind.read(*self._job.inputs[it.name]) for it in self._inputs}
 
     def _request(self, quickly: bool = False) -> Request:
+        if found := self._gathered:
+            return Request(self._step.key, self._job.parameters, found.files, found.identities)
         files = [(it.name, path) for it in self._inputs for path in self._files_of(it, quickly)]
         return Request(self._step.key, self._job.parameters, files)
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from napari_spem.data import Micrograph, Particles, Picks, Stack, Volume
+from napari_spem.data import Edits, Micrograph, Particles, PickerModel, Picks, Stack, Volume
 from napari_spem.errors import InputError
 from napari_spem.io.files import exists
 from napari_spem.io.images import (
@@ -19,11 +19,13 @@ from napari_spem.io.images import (
     read_stack,
     read_volume,
 )
+from napari_spem.io.junk import read_painting
 from napari_spem.io.particles import read_particles, stack_paths
 from napari_spem.io.pick_files import PickFiles
 from napari_spem.io.picks import read_picks
 from napari_spem.io.sources import Source
 from napari_spem.io.star import read_rows
+from napari_spem.kinds.models import read_model
 from napari_spem.results import UNRESOLVED, HalfMaps
 from napari_spem.tables import numbers
 
@@ -55,7 +57,7 @@ class Kind:
 
 
 class _EditFiles:
-    """A person's edits to picks, which lie in the picks' own folder."""
+    """A person's edits to picks and to the junk mask, which lie in the picks' own folder."""
 
     def __init__(self, folder: Path, _: Sequence[Source]) -> None:
         self._folder = folder
@@ -64,11 +66,11 @@ class _EditFiles:
         return True
 
     def files(self, source: Source) -> list[Path]:
-        path = edits_path(self._folder, source.name)
-        return [path] if exists(source.reach(path)) else []
+        paths = edits_path(self._folder, source.name), painting_path(self._folder, source.name)
+        return [path for path in paths if exists(source.reach(path))]
 
-    def read(self, source: Source) -> Picks | None:
-        return next((read_picks(source.reach(path)) for path in self.files(source)), None)
+    def read(self, source: Source) -> Edits:
+        return read_edits(source.reach(self._folder), source.name)
 
     def without_micrograph(self) -> list[str]:
         return []
@@ -76,6 +78,19 @@ class _EditFiles:
 
 def edits_path(folder: Path, name: str) -> Path:
     return folder / EDITS_FOLDER / f"{name}.star"
+
+
+def painting_path(folder: Path, name: str) -> Path:
+    return folder / EDITS_FOLDER / f"{name}.npz"
+
+
+def read_edits(folder: Path, name: str) -> Edits:
+    """Read a micrograph's edits from a folder of picks."""
+    picks, painting = edits_path(folder, name), painting_path(folder, name)
+    return Edits(
+        read_picks(picks) if exists(picks) else None,
+        read_painting(painting) if exists(painting) else None,
+    )
 
 
 def _is_path(given: Any) -> bool:
@@ -192,6 +207,13 @@ TEMPLATES = Kind(
     _accepting("a set of templates", Stack, read_stack),
     read_stack,
     from_nearest_step=False,
+)
+MODEL = Kind(
+    "model",
+    "PickerModel | PathLike",
+    "A taught picker from `train`, or its file.",
+    _accepting("a model", PickerModel, read_model),
+    read_model,
 )
 PARTICLES = Kind(
     "particles",

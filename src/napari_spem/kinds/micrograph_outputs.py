@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from napari_spem.errors import InputError
-from napari_spem.io.files import path_for_relion, split_suffix
+from napari_spem.io.files import naming_errors, path_for_relion, replacing, split_suffix
 from napari_spem.io.images import write_image
+from napari_spem.io.junk import pack_junk
 from napari_spem.io.labels import NAME
 from napari_spem.io.particles import as_stack, image_names
 from napari_spem.io.picks import write_picks
@@ -31,6 +32,22 @@ class Listing(NamedTuple):
     rows: Callable[[Source, Path, Any], dict[str, Any] | pd.DataFrame]
 
 
+class Companion(NamedTuple):
+    """A hidden file that is replaced together with each result's. A result may have none."""
+
+    file_of: Callable[[str], str]  # by the micrograph's name
+    content_of: Callable[[Any], bytes | None]
+
+    def store(self, folder: Path, name: str, content: bytes | None) -> None:
+        path = folder / self.file_of(name)
+        if content is None:
+            with naming_errors(path):
+                path.unlink(missing_ok=True)
+            return
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+
+
 @dataclass(frozen=True, eq=False)
 class MicrographOutput:
     """A result that has a file for each micrograph."""
@@ -42,6 +59,13 @@ class MicrographOutput:
     are_stacks: bool = False  # which other results' tables will point into
     read: Callable[[Path, Any], Any] | None = None  # as `Output` has it, if it makes one whole
     only_by_name: Collection[Kind] = ()
+    companion: Companion | None = None
+
+
+JUNK_FILES = Companion(
+    lambda name: f".junk/{name}.npz",
+    lambda picks: pack_junk(picks.junk) if picks.junk and picks.junk.is_known else None,
+)
 
 
 def read_fit(path: Path) -> dict[str, Any]:
@@ -87,6 +111,7 @@ PICKS_FILES = MicrographOutput(
     lambda source: f"{source.name}.star",
     write_picks,
     {inputs.PICKS: [""], inputs.TEMPLATES: [TEMPLATES_FILE]},
+    companion=JUNK_FILES,
 )
 PARTICLE_STACKS = MicrographOutput(
     lambda source: f"particles/{source.name}.mrcs",

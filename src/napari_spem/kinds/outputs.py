@@ -23,6 +23,7 @@ from napari_spem.io.stack_files import StackFile
 from napari_spem.io.star import find_block, read_star, write_star
 from napari_spem.kinds import inputs
 from napari_spem.kinds.inputs import Kind
+from napari_spem.kinds.models import MODEL_FILE, read_model, write_model
 from napari_spem.results import (
     CLASS_LABELS,
     UNRESOLVED,
@@ -160,6 +161,12 @@ _OFFERS_OF_MAPS = {
     inputs.HALF_MAPS: [*_HALVES, "map.mrc"],
 }
 
+MODEL = Output(
+    (MODEL_FILE,),
+    lambda model, _: {MODEL_FILE: partial(write_model, model=model)},
+    lambda folder, _: read_model(folder / MODEL_FILE),
+    {inputs.MODEL: [MODEL_FILE]},
+)
 STACK = Output(
     (_STACK, PARTICLES_FILE), _write_stack, read_own_particles, OFFERS_OF_PARTICLES, stack=_STACK
 )

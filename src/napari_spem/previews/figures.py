@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba
 
 from napari_spem.algorithms.maps.resolution import GOLD_STANDARD
 from napari_spem.data import Picks, Volume
@@ -88,6 +89,15 @@ def draw_picture(
         )
     if lost is not None:
         axes.plot(*lost.xy.T, "x", color=LOST, markersize=4)
+
+
+def draw_picks_and_junk(axes: Any, picture: Picture, picks: Picks) -> None:
+    """The junk is a red tint."""
+    draw_picture(axes, picture, picks)
+    if picks.junk:
+        mask = picks.junk.mask
+        tint = np.where(mask.pixels[..., None], to_rgba(LOST, 0.3), 0)
+        axes.imshow(tint, extent=Picture(mask.pixels, scale=mask.binning).extent)
 
 
 def draw_sweep(axes: Any, table: pd.DataFrame, names: list[str], measure: str | None) -> None:

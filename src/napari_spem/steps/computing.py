@@ -1,6 +1,6 @@
 """Running a step on values in memory, as its public function and a sweep do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from napari_spem.runtime.parallel import parallel_map
@@ -24,6 +24,21 @@ def compute(
     return made.finish(progress, watch) if isinstance(made, IterativeRun) else made
 
 
+def estimate(
+    step: Step, sample: Callable[[], Iterable[Any]], parameters: Parameters, **offered: Any
+) -> dict[str, Any]:
+    """Values for the options that were left unset. `sample` gives micrographs, as many as asked."""
+    return {
+        name: call(step.estimates[name], sample(), parameters=parameters, **offered)
+        for name in step.unset(parameters)
+    }
+
+
+def spread(micrographs: Sequence[Any]) -> Iterator[Any]:
+    """All of them, in an order whose every beginning is a sample of the whole."""
+    return (micrographs[at] for at in spread_order(len(micrographs)))
+
+
 def compute_each(
     step: Step,
     micrographs: Sequence[Any],
@@ -32,10 +47,12 @@ def compute_each(
     **context: Any,
 ) -> list[Any]:
     """The results of a step on micrographs, which it learns from together. Each has its inputs."""
-    context["parameters"] = parameters
-    if step.learn and micrographs:
-        sample = (micrographs[at] for at in spread_order(len(micrographs)))
-        context["learnt"] = call(step.learn, sample, **inputs[0], **context)
+    if not micrographs:
+        return []
+    estimates = estimate(step, lambda: spread(micrographs), parameters, **inputs[0])
+    context["parameters"] = parameters.model_copy(update=estimates)
+    if step.learn:
+        context["learnt"] = call(step.learn, spread(micrographs), **inputs[0], **context)
 
     def run(at: int) -> Any:
         return call(step.function, micrographs[at], **inputs[at], **context)

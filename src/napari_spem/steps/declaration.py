@@ -1,11 +1,12 @@
 """What a step declares, from which its command, function, form, sweep and pages all derive."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from inspect import signature
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,14 @@ class Input:
     also: tuple[Kind, ...] = ()  # other kinds that an earlier step of a recipe may give for it
     argument: str = ""  # its name in the public function, if that is another
     when: str = ""  # as an option has it
+
+
+class Gathered(NamedTuple):
+    """Inputs that can only be read together, such as micrographs and their picks."""
+
+    values: dict[str, Any]  # by input
+    files: list[tuple[str, Path]]  # every file that they come from, under its input's name
+    identities: dict[str, str]  # digests of what is no file
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +68,11 @@ class Step:
     suggests: Mapping[str, Suggestion] = field(default_factory=dict)
     hands_on: Mapping[str, str] = field(default_factory=dict)
 
+    # For options left unset, functions that find their values from a sample of the micrographs.
+    estimates: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    # Options whose default earlier versions did not have, and what their results then lack.
+    newer_defaults: Mapping[str, str] = field(default_factory=dict)
+
     # Options and inputs that cost next to nothing to change; `adjust` applies them to a result.
     cheap: tuple[str, ...] = ()
     adjust: Callable[..., Any] | None = None
@@ -70,6 +84,7 @@ class Step:
     describe: Callable[..., Any] | None = None  # a micrograph's rows of the listing, without pixels
     in_region: Callable[..., Any] | None = None  # `function`, for only the part that a sweep shows
     remark: Callable[..., str | None] | None = None  # from the listing's rows, or what was learnt
+    gather: Callable[[Mapping[str, Sequence[Any]]], Gathered] | None = None  # from inputs' paths
     for_particles: "Step | None" = None  # the same step, where its first input is particles
 
     @property
@@ -80,6 +95,10 @@ class Step:
     def given_inputs(self) -> list[Input]:
         """Those that a person gives. Edits are found beside the results."""
         return [it for it in self.inputs if it.kind is not kinds.EDITS]
+
+    def unset(self, parameters: Parameters) -> list[str]:
+        """The options that have yet to be estimated."""
+        return [name for name in self.estimates if getattr(parameters, name) is None]
 
     def takes(self, kind: Kind) -> Input | None:
         return next((it for it in self.inputs if it.kind is kind), None)

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from napari_spem.data import Picks
 
 CLEARANCE = 0.4  # diameters round an edit that picking again leaves alone
+SAME_PLACE_PX = 0.01
 
 
 def clear_of(picks: Picks, edits_xy: np.ndarray, clearance_px: float) -> Picks:

@@ -20,7 +20,7 @@ from napari_spem.steps.optics import (
     image_columns,
 )
 from napari_spem.steps.parameters import PixelSize, Polarity, Seed, known_pixel_size, option
-from napari_spem.steps.place import check_picks_belong
+from napari_spem.steps.place import check_picks_belong, check_same_binning
 from napari_spem.tables import split_optics
 
 LARGEST_STACK_BYTES = 4 * 2**30
@@ -132,11 +132,7 @@ def _check_sizes(
         )
     if len(picks) * (chosen.rescale or chosen.box) ** 2 * 4 > LARGEST_STACK_BYTES:
         raise InputError(f"{name}: its {len(picks):,} particles would be over the limit of 4 GiB")
-    if picks.pixel_size and not 0.8 < picks.pixel_size / pixel_size < 1.25:
-        raise InputError(
-            f"{name}: has pixels of {pixel_size:g} Å, "
-            f"but its picks are in pixels of {picks.pixel_size:g} Å"
-        )
+    check_same_binning(micrograph, picks, pixel_size)
     check_picks_belong(micrograph, picks)
 
 

@@ -4,91 +4,46 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal
 
 import numpy as np
 
 from napari_spem.algorithms.picking import blob, border, paper
 from napari_spem.algorithms.picking.candidates import Candidates
-from napari_spem.algorithms.picking.factorisation import Divergence
 from napari_spem.algorithms.picking.templates import bank, patches, picker, scoring
-from napari_spem.data import Micrograph, Picks, Stack
+from napari_spem.data import Edits, Junk, Micrograph, PickerModel, Picks, Stack
 from napari_spem.errors import InputError
 from napari_spem.kinds import inputs, micrograph_outputs
 from napari_spem.runtime.progress import Progress, silent
-from napari_spem.steps import segment, suggestions
+from napari_spem.steps import diameter, junk, segment, suggestions
 from napari_spem.steps.declaration import MICROGRAPHS, Input, Step
 from napari_spem.steps.edits import CLEARANCE, with_edits, without_deleted
-from napari_spem.steps.parameters import option
+from napari_spem.steps.pick_parameters import EllipseLimits, PickParameters
 from napari_spem.steps.references import CARRASCO
-from napari_spem.steps.segment import Prepared, SegmentParameters
+from napari_spem.steps.segment import Prepared
 from napari_spem.steps.stage_cache import NO_CACHE, StageCache
 
 MOST_TRAINING_MICROGRAPHS = 8
 MOST_TEMPLATES = 100
 _ENOUGH_TRAINING_AREA = 2500  # square diameters
+_MODEL_DIAMETER_TOLERANCE = 0.1
 _WORKING_DIAMETERS_PX = {
     "templates": patches.DIAMETER_PX,
     "border": border.WORKING_DIAMETER_PX,
     "blob": blob.WORKING_DIAMETER_PX,
 }
 # The options that each stage does not depend on.
-_AFTER_MATCHING = ("threshold",)
-_AFTER_LEARNING = (*_AFTER_MATCHING, "closed_rim", "variant", "divergence")
+_AFTER_MATCHING = ("threshold", *EllipseLimits.model_fields)
+_AFTER_LEARNING = (*_AFTER_MATCHING, "junk_mask", "closed_rim", "variant", "divergence")
 _AFTER_PREPARING = (*_AFTER_LEARNING, "shape", "seed")
 THRESHOLDS = {"templates": scoring.THRESHOLD, "border": border.THRESHOLD, "blob": blob.THRESHOLD}
 
 
-class PickParameters(SegmentParameters):
-    method: Annotated[
-        Literal["templates", "border", "blob"],
-        option(
-            "Method",
-            "templates learns from the images; border finds hollow particles; blob is quickest.",
-            basic=True,
-        ),
-    ] = "templates"
-    threshold: Annotated[
-        float | None, option("Threshold", "The lowest score kept, in place of the method's own.")
-    ] = None
-    shape: Annotated[
-        picker.Shape,
-        option(
-            "Learn from",
-            "Learn from closed borders (hollow), from blobs (solid), or from the better.",
-            when="method=templates",
-        ),
-    ] = "auto"
-    closed_rim: Annotated[
-        bool,
-        option(
-            "Whole rims only",
-            "Score down matches that lack part of their rim, such as pieces of longer stacks.",
-            when="method=templates",
-        ),
-    ] = True
-    variant: Annotated[
-        Literal["robust", "paper"],
-        option("Variant", "paper follows the printed steps, for comparison.", when="method=border"),
-    ] = "robust"
-    divergence: Annotated[
-        Divergence,
-        option(
-            "Divergence", "What the non-negative factorisation minimises.", when="method=border"
-        ),
-    ] = "frobenius"
-
-
 @dataclass(frozen=True)
 class PickResult:
-    candidates: Picks  # best first, including those below the threshold
+    candidates: Picks  # best first, including those below the threshold or on junk
     threshold: float
     prepared: Prepared
     stages: Candidates
-
-    @property
-    def picks(self) -> Picks:
-        return self.candidates.above(self.threshold)
 
 
 @dataclass(frozen=True)
@@ -98,19 +53,25 @@ class Picker:
     parameters: PickParameters
     model: picker.TemplateModel | None = None
     has_own_templates: bool = False  # which were given, not learnt
+    taught: PickerModel | None = None
 
     @property
     def remark(self) -> str | None:
-        """Why nothing will be picked, if that is so."""
+        """Why nothing will be picked, or why a model changes nothing, if that is so."""
         if self.parameters.method == "templates" and self.model is None:
-            return "nothing of this size stands out from the noise; check the diameter and polarity"
+            cause = (
+                "nothing of this size stands out from the noise; check the diameter and polarity"
+            )
+            return f"no picks: {cause}"
+        if self.taught and not self.taught.helps:
+            return "the model's lesson did not help, so it picks as the untaught picker does"
         return None
 
     @property
     def templates(self) -> Stack | None:
         if self.model is None:
             return None
-        pixel_size = self.parameters.diameter / patches.DIAMETER_PX
+        pixel_size = self.parameters.outlining.diameter / patches.DIAMETER_PX
         return Stack(self.model.bank.images, pixel_size, "templates")
 
     def run(self, prepared: Prepared, progress: Progress = silent) -> PickResult:
@@ -121,9 +82,11 @@ class Picker:
         ranked = {name: column[order] for name, column in columns.items()}
         if self.parameters.threshold is not None:
             threshold = self.parameters.threshold
-        return PickResult(
-            Picks.from_columns(ranked, prepared.pixel_size), threshold, prepared, found
-        )
+        candidates = Picks.from_columns(ranked, prepared.pixel_size)
+        if self.parameters.junk_mask:
+            mask = junk.found_on(prepared.image, prepared.shape)
+            candidates = replace(candidates, junk=Junk(mask))
+        return PickResult(candidates, threshold, prepared, found)
 
     def _candidates(self, prepared: Prepared, progress: Progress) -> tuple[Candidates, float]:
         image, chosen = prepared.image, self.parameters
@@ -145,7 +108,7 @@ def prepare(
 ) -> Prepared:
     """Shrink a micrograph to the scale that the method works on."""
     diameter_px = _WORKING_DIAMETERS_PX[parameters.method]
-    shrink = partial(segment.prepare, micrograph, parameters, diameter_px)
+    shrink = partial(segment.prepare, micrograph, parameters.outlining, diameter_px)
     return cache.get(("prepare", id(micrograph)), parameters, shrink, _AFTER_PREPARING)
 
 
@@ -153,6 +116,7 @@ def learn_from(
     micrographs: Iterable[Micrograph],
     parameters: PickParameters,
     templates: Stack | None = None,
+    model: PickerModel | None = None,
     progress: Progress = silent,
     cache: StageCache = NO_CACHE,
 ) -> Picker:
@@ -166,7 +130,7 @@ def learn_from(
     return cache.get(
         "learn",
         parameters,
-        lambda: learn(usable(), parameters, templates, progress),
+        lambda: learn(usable(), parameters, templates, model, progress),
         _AFTER_LEARNING,
     )
 
@@ -175,7 +139,7 @@ def run(
     micrograph: Micrograph,
     learnt: Picker,
     parameters: PickParameters,
-    edits: Picks | None = None,
+    edits: Edits | None = None,
     cache: StageCache = NO_CACHE,
 ) -> Picks:
     """One micrograph's picks, with a person's `edits` applied."""
@@ -187,23 +151,31 @@ def run(
         _AFTER_MATCHING,
     )
     threshold = found.threshold if parameters.threshold is None else parameters.threshold
-    picks = found.candidates.above(threshold)
-    if edits is None:
-        return picks
-    clearance_px = CLEARANCE * parameters.diameter / found.prepared.pixel_size
-    return without_deleted(with_edits(picks, edits, clearance_px))
+    picks, mask = found.candidates.above(threshold), found.candidates.junk
+    picks = Picks.from_columns(picks.table[parameters.passes(picks.table)], picks.pixel_size)
+    if edits and edits.picks is not None:
+        clearance_px = CLEARANCE * parameters.outlining.diameter / found.prepared.pixel_size
+        picks = without_deleted(with_edits(picks, edits.picks, clearance_px))
+    if edits and edits.painted is not None:
+        mask = mask or Junk.blank(found.prepared.shape)
+        mask = mask.with_painting(edits.painted, micrograph.name)
+    return junk.off_junk(picks, mask)
 
 
 def learn(
     prepared: Iterable[Prepared],
     parameters: PickParameters,
     templates: Stack | None = None,
+    model: PickerModel | None = None,
     progress: Progress = silent,
 ) -> Picker:
     """Take as many micrographs as the method needs, which may be none, and learn from them."""
+    if model:
+        _check_model(model, parameters, templates)
+        return Picker(parameters, model.templates, True, model)
     if parameters.method != "templates":
         return Picker(parameters)
-    own = None if templates is None else _fit_templates(templates, parameters.diameter)
+    own = None if templates is None else _fit_templates(templates, parameters.outlining.diameter)
     images, area = [], 0.0
     for each in prepared:
         progress(0, 1)
@@ -219,6 +191,18 @@ def learn(
     return Picker(
         parameters, picker.learn_model(images, parameters.shape, parameters.seed, progress)
     )
+
+
+def _check_model(model: PickerModel, parameters: PickParameters, templates: Stack | None) -> None:
+    if parameters.method != "templates":
+        raise InputError(f"{model.name}: a model is for the method templates alone")
+    if templates is not None:
+        raise InputError(f"{model.name}: a model has its own templates; give one or the other")
+    if abs(parameters.outlining.diameter / model.diameter - 1) > _MODEL_DIAMETER_TOLERANCE:
+        raise InputError(
+            f"{model.name}: was taught with a diameter of {model.diameter:g} Å, "
+            f"not {parameters.diameter:g}; use that, or teach it again"
+        )
 
 
 def _fit_templates(templates: Stack, diameter: float) -> np.ndarray:
@@ -254,7 +238,14 @@ STEP = Step(
             required=False,
             when="method=templates",
         ),
-        Input("edits", inputs.EDITS, "A person's changes to earlier picks.", required=False),
+        Input(
+            "model",
+            inputs.MODEL,
+            "A taught picker, as `spem train` writes it.",
+            required=False,
+            when="method=templates",
+        ),
+        Input("edits", inputs.EDITS, "A person's changes to picks and junk.", required=False),
     ),
     micrograph_outputs.PICKS_FILES,
     run,
@@ -263,10 +254,12 @@ STEP = Step(
     heading="Picks",
     folder="picks",
     swept_first=("diameter", "threshold"),
-    cheap=("threshold", "closed_rim"),
+    cheap=(*_AFTER_MATCHING, "junk_mask", "closed_rim"),
+    estimates={"diameter": diameter.estimate},
+    newer_defaults={"junk_mask": "a junk mask"},
     learn=learn_from,
     by_products=_learnt_templates,
-    remark=lambda learnt: learnt.remark and f"no picks: {learnt.remark}",
+    remark=lambda learnt: learnt.remark,
     reads_whole_row=False,
     suggests=suggestions.handed_on("diameter", "pixel_size", "polarity"),
     hands_on=suggestions.same_names("diameter", "pixel_size", "polarity"),
@@ -275,7 +268,7 @@ STEP = Step(
     -------
     Picks
         Centres in pixels, scores, and ellipses in Å, the best first. A list of micrographs gives a
-        list, picked with templates learnt from them all.
+        list, picked with a diameter and templates learnt from them all. `junk.mask` is the junk.
     {CARRASCO}
     Examples
     --------

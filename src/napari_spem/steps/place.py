@@ -57,3 +57,11 @@ def check_picks_belong(micrograph: Micrograph, picks: Picks) -> None:
             f"{micrograph.name}: {outside.sum()} of {len(picks)} picks lie outside its {width} × "
             f"{height} pixels; they belong to another image or another binning"
         )
+
+
+def check_same_binning(micrograph: Micrograph, picks: Picks, pixel_size: float) -> None:
+    if picks.pixel_size and not 0.8 < picks.pixel_size / pixel_size < 1.25:
+        raise InputError(
+            f"{micrograph.name}: has pixels of {pixel_size:g} Å, "
+            f"but its picks are in pixels of {picks.pixel_size:g} Å"
+        )

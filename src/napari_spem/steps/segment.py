@@ -43,6 +43,7 @@ class Prepared:
 
     image: WorkingImage
     pixel_size: float  # of the micrograph
+    shape: tuple[int, int]  # the same
 
     def ellipse_columns(self, ellipses: Ellipses) -> dict[str, np.ndarray]:
         major, minor = ellipses.axes_px.T * self.image.scale * self.pixel_size
@@ -75,7 +76,8 @@ def prepare(
             f"{height} pixels of {pixel_size:g} Å, which take {takes}"
         )
     pixels, dark = np.asarray(micrograph.pixels), parameters.polarity == "dark"
-    return Prepared(make_working_image(pixels, diameter_px, working_diameter_px, dark), pixel_size)
+    image = make_working_image(pixels, diameter_px, working_diameter_px, dark)
+    return Prepared(image, pixel_size, (height, width))
 
 
 def run(micrograph: Micrograph, picks: Picks, parameters: SegmentParameters) -> Picks:

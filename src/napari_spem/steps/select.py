@@ -16,6 +16,7 @@ MEASURES = {
     "resolution": "Fit resolution (Å)",
     "picks": "Picks",
     "score": "Mean score",
+    "junk": "Junk (%)",
 }
 
 
@@ -26,6 +27,12 @@ class SelectParameters(Parameters):
     ] = None
     min_picks: Annotated[
         int | None, option("Fewest picks", "Reject micrographs with fewer.", basic=True, ge=0)
+    ] = None
+    max_junk: Annotated[
+        float | None,
+        option(
+            "Most junk (%)", "Reject where junk covers more, in percent.", basic=True, ge=0, le=100
+        ),
     ] = None
     min_defocus: Annotated[
         float | None, option("Least defocus (Å)", "Reject below this, in Å.", ge=0)

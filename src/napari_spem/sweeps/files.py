@@ -42,10 +42,14 @@ def read_inputs(
             raise InputError(
                 f"this step takes {count} file{'s' * (count != 1)} of {given.kind.name}"
             )
+        if step.gather:
+            continue
         if own and given.kind is kinds.PICKS:
             picks = own[0]
         elif own and count:
             values[given.name] = given.kind.read(*own)
+    if step.gather:
+        return Inputs((), step.gather(paths).values)
     if step.on_each_micrograph:
         return Inputs(_read_subjects(paths[step.inputs[0].name], sample, picks, truth), values)
     return Inputs((), values, read_volume(truth) if truth else None)
@@ -116,7 +120,7 @@ def _grid(sweep: Sweep, inputs: Inputs, subject: int) -> Figure:
             picks = outcome.picks[subject]
             shown.append(picks)
             if compared:
-                shown += changes(picks, compared[subject], sweep.settings[index].diameter)
+                shown += changes(picks, compared[subject], outcome.diameter)
         if outcome.pictures:
             figures.draw_picture(axes, outcome.pictures[subject], *shown)
         axes.set_axis_off()

@@ -34,4 +34,5 @@ class Outcome:
     pictures: list[Picture] = field(default_factory=list)
     measures: dict[str, float] = field(default_factory=dict)
     picks: list[Picks] = field(default_factory=list)
+    diameter: float = 0  # in Å, that they were picked with
     error: str = ""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import Delaunay
 
-from napari_spem.data import Micrograph, Particles, Picks
+from napari_spem.data import Micrograph, Particles, PickerModel, Picks
 from napari_spem.kinds import micrograph_outputs, outputs
 from napari_spem.previews.map_views import views_of
 from napari_spem.previews.pictures import (
@@ -20,7 +20,7 @@ from napari_spem.previews.pictures import (
 )
 from napari_spem.results import SCORE_LABEL, Classes, InitialModel, Reconstruction, SharpenedMap
 from napari_spem.steps import compare, score
-from napari_spem.steps.computing import compute, compute_each
+from napari_spem.steps.computing import compute, compute_each, estimate, spread
 from napari_spem.steps.declaration import Step, call
 from napari_spem.steps.parameters import Parameters
 from napari_spem.steps.stage_cache import StageCache
@@ -35,7 +35,13 @@ _NOISY_ABOVE = 0.5  # the share of an image's variance
 def try_setting(step: Step, inputs: Inputs, parameters: Parameters) -> Outcome:
     cache = StageCache(inputs.cache)
     run = _on_subjects if step.on_each_micrograph else _on_whole_set
-    return _OUTCOMES[step.output](run(step, inputs, parameters, cache), inputs, parameters)
+    sample = partial(spread, [it.micrograph for it in inputs.subjects])
+    estimating = partial(estimate, step, sample, parameters, **inputs.values)
+    estimates = cache.get("estimates", parameters, estimating, step.cheap)
+    parameters = parameters.model_copy(update=estimates)
+    outcome = _OUTCOMES[step.output](run(step, inputs, parameters, cache), inputs, parameters)
+    found = {f"Estimated {name} (Å)": value for name, value in estimates.items()}
+    return replace(outcome, measures=outcome.measures | found)
 
 
 def _on_subjects(
@@ -78,6 +84,8 @@ def _of_picks(found: list[Picks], inputs: Inputs, parameters: Any) -> Outcome:
     if not hasattr(parameters, "threshold"):  # then only their outlines change
         axes = np.concatenate([it.table.major_axis for it in picks])
         measures = {"Major axis (Å)": _mean(axes)} | measures
+    if shares := [it.junk.mask.share for it in found if it.junk]:
+        measures["Junk (%)"] = 100 * _mean(shares)
     pairs = [
         (own, _in_region(it.truth, it)) for own, it in zip(picks, subjects, strict=True) if it.truth
     ]
@@ -86,7 +94,7 @@ def _of_picks(found: list[Picks], inputs: Inputs, parameters: Any) -> Outcome:
     pictures = [
         inputs.cache.get(("picture", at), partial(_picture, it)) for at, it in enumerate(subjects)
     ]
-    return Outcome(pictures, measures, picks)
+    return Outcome(pictures, measures, picks, parameters.diameter)
 
 
 def _agreement(found_and_true: list[tuple[Picks, Picks]], diameter: float) -> dict[str, float]:
@@ -149,6 +157,11 @@ def _of_stacks(stacks: list[Particles], *_: object) -> Outcome:
     return Outcome(pictures, {"Particles": sum(map(len, stacks))})
 
 
+def _of_model(model: PickerModel, *_: object) -> Outcome:
+    measures = {"F1": model.f1_after, "F1 untaught": model.f1_before}
+    return Outcome([Picture(sheet(model.templates.bank.images))], measures)
+
+
 def _of_classes(classes: Classes, *_: object) -> Outcome:
     counts, resolutions = classes.table.spemParticleCount, classes.table.rlnEstimatedResolution
     typical = np.repeat(resolutions.fillna(np.inf).to_numpy(), counts)
@@ -194,6 +207,7 @@ _OUTCOMES: dict[object, Callable[[Any, Inputs, Any], Outcome]] = {
     micrograph_outputs.CTF_FITS: _of_fits,
     micrograph_outputs.PICKS_FILES: _of_picks,
     micrograph_outputs.PARTICLE_STACKS: _of_stacks,
+    outputs.MODEL: _of_model,
     outputs.CLASSES: _of_classes,
     outputs.POSES: _of_poses,
     outputs.FIRST_MAP: _of_first_map,

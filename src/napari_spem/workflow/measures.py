@@ -1,14 +1,17 @@
-"""Each micrograph's CTF and picks as one table, without reading every file every time."""
+"""Each micrograph's CTF, picks and junk as one table, without reading every file every time."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.files import replacing
 from napari_spem.io.picks import read_picks
@@ -16,8 +19,10 @@ from napari_spem.io.sources import Source
 from napari_spem.kinds.micrograph_outputs import read_fit
 from napari_spem.runtime.progress import Progress, part_of, silent
 from napari_spem.steps.select import MEASURES
+from napari_spem.workflow.edits import stored_junk
 
 _CACHE_NAME = ".spem-measures.json"
+PICK_MEASURES = ["picks", "score", "junk"]
 _CTF_LABELS = ["rlnDefocusU", "rlnDefocusV", "rlnCtfMaxResolution"]
 
 
@@ -34,8 +39,14 @@ def read_measures(
     return _table(
         sources,
         _summaries(fits, names, _summarise_fit, part_of(progress, 0, 0.5)),
-        _summaries(picks, names, _summarise_picks, part_of(progress, 0.5, 1)),
+        _summaries(picks, names, partial(_summarise_picks, picks), part_of(progress, 0.5, 1)),
     )
+
+
+def measures_of(picks: Picks) -> list[Any]:
+    """`PICK_MEASURES`. Without a junk mask its share is unknown, which is not 0."""
+    share = 100 * picks.junk.mask.share if picks.junk and picks.junk.is_known else None
+    return [len(picks), float(picks.table.score.mean()), share]
 
 
 def spanning_defocus(measures: pd.DataFrame, count: int) -> list[int]:
@@ -56,8 +67,12 @@ def _table(
         pd.to_numeric(column, errors="coerce").to_numpy(float)
         for _, column in pd.DataFrame(ctfs, columns=_CTF_LABELS).items()
     )
-    counts_and_scores = np.array([picks.get(it.name, [None, None]) for it in sources], float)
-    values = np.c_[(u + v) / 2, abs(u - v), resolution, counts_and_scores.reshape(-1, 2)]
+    # A summary that an earlier version kept has fewer.
+    count = len(PICK_MEASURES)
+    of_picks = np.array(
+        [[*picks.get(it.name, []), *[None] * count][:count] for it in sources], float
+    )
+    values = np.c_[(u + v) / 2, abs(u - v), resolution, of_picks.reshape(-1, count)]
     return pd.DataFrame(values, [source.name for source in sources], list(MEASURES))
 
 
@@ -93,6 +108,9 @@ def _summarise_fit(path: Path) -> list[Any]:
     return list(map(read_fit(path).get, _CTF_LABELS))
 
 
-def _summarise_picks(path: Path) -> list[Any]:
-    picks = read_picks(path)
-    return [len(picks), float(picks.table.score.mean())]
+def _summarise_picks(folder: Path, path: Path) -> list[Any]:
+    """Whatever changes the junk writes the picks afterwards, so their stamp stands for both."""
+    picks, name = read_picks(path), path.relative_to(folder).as_posix().removesuffix(".star")
+    with suppress(InputError):
+        picks = replace(picks, junk=stored_junk(folder, name))
+    return measures_of(picks)

@@ -18,6 +18,7 @@ from napari_spem.io.particles import read_particles
 from napari_spem.io.sources import Source, find_micrographs
 from napari_spem.io.star import read_rows
 from napari_spem.jobs.execute import is_finished
+from napari_spem.jobs.history import stored_estimates
 from napari_spem.jobs.job import Job
 from napari_spem.kinds import inputs as kinds
 from napari_spem.kinds import micrograph_outputs, outputs
@@ -53,7 +54,8 @@ class Plan:
         """Raise if any step lacks an input or an option, so that the others need not run first."""
         self.wiring.check()
         for entry in self.recipe.entries:
-            self.parameters(entry)
+            if self.wiring.step_of(entry).unset(self.parameters(entry)):
+                break  # the later steps' values follow from what this one will estimate
 
     def job(self, entry: Entry) -> Job:
         step, suppliers = self.wiring.step_of(entry), self.wiring.suppliers(entry)
@@ -87,8 +89,16 @@ class Plan:
         for earlier in self.recipe.before(entry):
             hands_on = earlier.step.hands_on
             values = self._options(earlier, handed_on, hands_on)
+            if earlier.step.estimates.keys() - values.keys():
+                values = stored_estimates(self.path / earlier.folder) | values
             handed_on |= {hands_on[name]: values[name] for name in hands_on if name in values}
         return self._options(entry, handed_on, entry.step.suggests)
+
+    def settled_parameters(self, entry: Entry) -> Parameters:
+        """Its parameters, with what it last estimated for those that are unset."""
+        parameters, stored = self.parameters(entry), stored_estimates(self.path / entry.folder)
+        found = {name: stored.get(name) for name in entry.step.unset(parameters)}
+        return parameters.model_copy(update=found)
 
     def class_selection(self, entry: Entry) -> Job | None:
         """The job that leaves out the rejected classes of an entry that gives classes."""

@@ -20,7 +20,7 @@ VERSION = 2
 # Version 1 ran these in this order however they were written, and had no others.
 _VERSION_1_STEPS = ["ctf", "pick", "select", "extract", "classify2d", "initial_model", "refine"]
 # There an option that was left out had its default. These had none, or one that spoilt the result.
-_VERSION_1_SUGGESTED = ("polarity", "rescale")
+_VERSION_1_SUGGESTED = ("diameter", "polarity", "rescale")
 _COMMAND = "command"  # the key that says which step a section with a name of its own runs
 _NAME = re.compile(r"[a-z0-9][a-z0-9_]{0,63}")
 _NUMBER = re.compile(r"_\d+$")
@@ -126,7 +126,9 @@ def write_recipe(path: Path, recipe: Recipe) -> None:
     sections = {}
     for entry in recipe.entries:
         section = {_COMMAND: entry.key} if entry.number is None else {}
-        bindings = {name: _as_text(binding) for name, binding in entry.bindings.items()}
+        bindings = {
+            name: _as_text(binding, path.parent) for name, binding in entry.bindings.items()
+        }
         sections[entry.name] = section | bindings | dict(entry.options)
     write_toml(path, {"version": recipe.version} | sections)
 
@@ -135,11 +137,16 @@ def _rank(entry: Entry) -> int:
     return list(STEPS).index(entry.key)
 
 
-def _as_text(binding: Binding) -> Any:
+def _as_text(binding: Binding, folder: Path) -> Any:
     if isinstance(binding, str):
         return binding
-    paths = [absolute(path).as_posix() for path in binding]
-    return paths if len(paths) > 1 else paths[0]
+    # Files inside a run folder, such as a model, move with it.
+    paths, home = [absolute(path) for path in binding], absolute(folder)
+    texts = [
+        f"./{it.relative_to(home).as_posix()}" if it.is_relative_to(home) else it.as_posix()
+        for it in paths
+    ]
+    return texts if len(texts) > 1 else texts[0]
 
 
 def _entry(

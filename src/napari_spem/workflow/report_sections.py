@@ -1,7 +1,7 @@
 """What a report shows of each kind of output."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -12,14 +12,17 @@ import numpy as np
 from napari_spem.errors import InputError
 from napari_spem.io.images import read_micrograph
 from napari_spem.io.sources import Source, find_micrographs
+from napari_spem.jobs.estimates import describe_estimates
+from napari_spem.jobs.history import stored_estimates
 from napari_spem.kinds import micrograph_outputs, outputs
 from napari_spem.previews import figures, pictures
 from napari_spem.previews.map_views import view_of_result, views_of
 from napari_spem.steps import ctf
 from napari_spem.steps.edits import without_deleted
-from napari_spem.workflow.edits import read_with_edits
+from napari_spem.workflow.edits import read_with_edits, stored_junk
 from napari_spem.workflow.history import stored_record
 from napari_spem.workflow.html import captioned, fault, image
+from napari_spem.workflow.measures import measures_of
 from napari_spem.workflow.plan import Plan
 from napari_spem.workflow.recipe import Entry
 
@@ -72,18 +75,28 @@ def _ctf_fit(stored: StoredResult, source: Source) -> tuple[str, str]:
 
 def _picks(stored: StoredResult, source: Source) -> tuple[str, str]:
     picks = without_deleted(read_with_edits(stored.folder, source.name))
-    return _micrograph("Picks", source.read().pixels, picks), f"{len(picks)} picks"
+    pixels = source.read().pixels
+    picks = replace(picks, junk=stored_junk(stored.folder, source.name, pixels.shape))
+    _, _, share = measures_of(picks)
+    caption = f"{len(picks)} picks" + ("" if share is None else f", {share:.0f}% junk")
+    return _micrograph("Picks", pixels, figures.draw_picks_and_junk, picks), caption
+
+
+def _picks_and_estimates(stored: StoredResult) -> Iterator[str]:
+    for line in describe_estimates(stored_estimates(stored.folder)):
+        yield f"<p>{escape(line[0].upper() + line[1:])}.</p>"
+    yield from _each(_picks, stored)
 
 
 def _filtered(stored: StoredResult, source: Source) -> tuple[str, str]:
     pixels = read_micrograph(stored.folder / f"{source.name}.mrc").pixels
-    return _micrograph("Micrograph", pixels), ""
+    return _micrograph("Micrograph", pixels, figures.draw_picture), ""
 
 
-def _micrograph(name: str, pixels: Any, *picks: Any) -> str:
+def _micrograph(name: str, pixels: Any, draw: Callable[..., None], *picks: Any) -> str:
     picture = pictures.picture_of_part(np.asarray(pixels), most_px=700)
     size = 3.5, 3.5 * np.clip(np.divide(*picture.grey.shape), 0.3, 2)
-    return image(name, size, figures.draw_picture, picture, *picks, kind="jpeg")
+    return image(name, size, draw, picture, *picks, kind="jpeg")
 
 
 def _particles(stored: StoredResult) -> Iterator[str]:
@@ -132,7 +145,7 @@ SECTIONS: dict[object, Callable[[StoredResult], Iterator[str]]] = {
     micrograph_outputs.DENOISED_IMAGES: partial(_each, _filtered),
     micrograph_outputs.CORRECTED_MICROGRAPHS: partial(_each, _filtered),
     micrograph_outputs.CTF_FITS: partial(_each, _ctf_fit),
-    micrograph_outputs.PICKS_FILES: partial(_each, _picks),
+    micrograph_outputs.PICKS_FILES: _picks_and_estimates,
     micrograph_outputs.PARTICLE_STACKS: _particles,
     outputs.STACK: _particles,
     outputs.CLASSES: _classes,
