@@ -20,6 +20,9 @@ contributions:
     - id: napari-spem.segment
       title: Outline picks
       python_name: napari_spem.plugin.widgets.segment:SegmentWidget
+    - id: napari-spem.train
+      title: Teach the picker
+      python_name: napari_spem.plugin.widgets.train:TrainWidget
     - id: napari-spem.place
       title: Import picks
       python_name: napari_spem.plugin.widgets.place:PlaceWidget
@@ -111,6 +114,7 @@ contributions:
     - {command: napari-spem.correct, display_name: Correct CTF}
     - {command: napari-spem.pick, display_name: Pick particles}
     - {command: napari-spem.segment, display_name: Outline picks}
+    - {command: napari-spem.train, display_name: Teach the picker}
     - {command: napari-spem.place, display_name: Import picks}
     - {command: napari-spem.score, display_name: Score picks}
     - {command: napari-spem.extract, display_name: Extract particles}

@@ -1,14 +1,18 @@
 import gc
+from pathlib import Path
 
+import napari
 import npe2
 import pytest
 from napari.components import ViewerModel
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, Qt
 
 import napari_spem as spem
 from napari_spem.plugin.picks import recovery
 from napari_spem.plugin.widgets.gallery import Gallery
 from napari_spem.plugin.widgets.step import StepWidget
+
+LEFT = Qt.MouseButton.LeftButton
 
 
 @pytest.fixture(autouse=True)
@@ -58,3 +62,54 @@ def finish(qtbot):
         return picks
 
     return finish
+
+
+@pytest.fixture
+def open_dock(qtbot, run, micrographs):
+    """Opens the dock in a real window, on the test module's `micrographs` or on a run folder."""
+    viewers = []
+    for name, micrograph in zip("abc", micrographs, strict=False):
+        spem.write_image(f"grid/{name}.mrc", micrograph)
+
+    def open_dock(dropped=None):
+        viewers.append(viewer := napari.Viewer())
+        viewer.window.resize(1366, 728)
+        if dropped:
+            viewer.open(dropped, plugin="napari-spem")
+        _, dock = viewer.window.add_plugin_dock_widget("napari-spem", "Workflow")
+        if not dropped:
+            dock.open(Path("grid"))
+
+        def settle():
+            tasks = [
+                dock.bar.task,
+                dock.browser.loading,
+                dock.browser.measuring,
+                dock.browser.view.picks,
+            ]
+            tasks += [page.widget.task for page in dock.pages.values()]
+            tasks += [
+                it.widget.teaching.task for it in dock.pages.values() if it.entry.key == "pick"
+            ]
+            qtbot.waitUntil(lambda: not any(it.busy for it in tasks), timeout=90_000)
+
+        dock.settle = settle
+        settle()
+        return dock
+
+    yield open_dock
+    for viewer in viewers:
+        viewer.close()
+
+
+@pytest.fixture
+def run_on_all(qtbot):
+    def run_on_all(dock, step, **values):
+        qtbot.mouseClick(dock.buttons.of[step], LEFT)
+        page = dock.page(step)
+        page.form.set_values(**values)
+        qtbot.mouseClick(dock.bar.button if dock.bar.button.isVisible() else page.button, LEFT)
+        dock.settle()
+        return page
+
+    return run_on_all

@@ -63,7 +63,11 @@ def test_bad_input_keeps_the_earlier_picks(viewer, klh_file, finish):
     viewer.open(klh_file, plugin="napari-spem")
     widget = PickWidget(viewer)
     before = finish(widget, diameter=350, method="border").points.data.copy()
-    for diameter, cause in (9000, "does not fit"), ("3,5", "valid number"), ("", "is needed"):
+    for diameter, cause in (
+        (9000, "does not fit"),
+        ("3,5", "valid number"),
+        ("-1", "greater than 0"),
+    ):
         assert np.array_equal(finish(widget, diameter=diameter).points.data, before)
         assert cause in widget.status.text()
 
@@ -75,7 +79,7 @@ def test_every_stage_lies_over_the_micrograph(viewer, klh_file, finish, variant)
     finish(widget, diameter=350, method="border", variant=variant)
     for index in range(1, widget.stages.count()):
         widget.stages.activated.emit(index)
-    assert len(viewer.layers) == 2 + widget.stages.count() > 10
+    assert len(viewer.layers) == 3 + widget.stages.count() > 10
     assert widget.micrograph.layer is micrograph
     for name in "diffused", "walls":
         stage = viewer.layers[f"klh: {name}"]

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import napari
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
@@ -21,52 +20,14 @@ OPTICS = {"voltage": 120, "cs": 2, "amplitude_contrast": 0.1}
 
 
 @pytest.fixture
-def open_dock(qtbot, run, solid):
-    viewers = []
-    for name, made in zip("abc", [*solid, solid[0]], strict=True):
-        spem.write_image(f"grid/{name}.mrc", made.micrograph)
-
-    def open_dock(dropped=None):
-        viewers.append(viewer := napari.Viewer())
-        viewer.window.resize(1366, 728)
-        if dropped:
-            viewer.open(dropped, plugin="napari-spem")
-        _, dock = viewer.window.add_plugin_dock_widget("napari-spem", "Workflow")
-        if not dropped:
-            dock.open(Path("grid"))
-
-        def settle():
-            tasks = [
-                dock.bar.task,
-                dock.browser.loading,
-                dock.browser.measuring,
-                dock.browser.view.picks,
-            ]
-            tasks += [page.widget.task for page in dock.pages.values()]
-            qtbot.waitUntil(lambda: not any(it.busy for it in tasks), timeout=90_000)
-
-        dock.settle = settle
-        settle()
-        return dock
-
-    yield open_dock
-    for viewer in viewers:
-        viewer.close()
+def micrographs(solid):
+    return [it.micrograph for it in (*solid, solid[0])]
 
 
-def run_on_all(dock, qtbot, step, **values):
-    qtbot.mouseClick(dock.buttons.of[step], LEFT)
-    page = dock.page(step)
-    page.form.set_values(**values)
-    qtbot.mouseClick(dock.bar.button if dock.bar.button.isVisible() else page.button, LEFT)
-    dock.settle()
-    return page
-
-
-def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, qtbot, run, solid):
+def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, run_on_all, qtbot, run, solid):
     dock = open_dock()
     browser, view, window = dock.browser, dock.browser.view, dock.window()
-    run_on_all(dock, qtbot, "pick", diameter=230)
+    run_on_all(dock, "pick", diameter=230)
     assert browser.measures.picks.tolist() == [
         len(spem.read_picks(f"grid_run/picks/{it}.star")) for it in "abc"
     ]
@@ -89,12 +50,12 @@ def test_browse_judge_edit_and_go_on_as_the_command_would(open_dock, qtbot, run,
     other = open_dock("grid_run")
     other.browser.go_to(2)
     other.settle()
-    run_on_all(other, qtbot, "pick", diameter=240)
+    run_on_all(other, "pick", diameter=240)
     shown = other.browser.view.picks.points.data
     assert [400, 50] in shown.tolist() and np.hypot(*(shown - first).T).min() > 15
 
-    assert run_on_all(other, qtbot, "extract", **OPTICS).form.values()["box"] == "80"
-    classes = run_on_all(other, qtbot, "classify2d")
+    assert run_on_all(other, "extract", **OPTICS).form.values()["box"] == "80"
+    classes = run_on_all(other, "classify2d")
     classes.grid.toggle(0)
     assert run("run --out again", "grid_run/recipe.toml", "grid")[0] == 0
     kept = spem.read_particles("again/classes/kept.star")
@@ -132,11 +93,13 @@ def test_a_sweep_proposes_from_hand_picks_and_a_click_adopts(open_dock, qtbot, s
     dock.settle()
 
 
-def test_thresholds_reject_in_bulk_and_watching_picks_new_files(open_dock, qtbot, monkeypatch):
+def test_thresholds_reject_in_bulk_and_watching_picks_new_files(
+    open_dock, run_on_all, qtbot, monkeypatch
+):
     for module in watching, controls:
         monkeypatch.setattr(module, "POLL_SECONDS", 0.1)
     dock = open_dock()
-    run_on_all(dock, qtbot, "pick", diameter=230, method="blob")
+    run_on_all(dock, "pick", diameter=230, method="blob")
     counts = dock.browser.measures.picks
     dock.overview.form.set_values(min_picks=int(counts.max()))
     dock.overview.form.fields["min_picks"].native.editingFinished.emit()
@@ -165,15 +128,15 @@ def test_what_was_tried_on_one_micrograph_does_not_lie_over_the_next(open_dock, 
     extract = dock.page("extract")
     finish(extract, box=80, **OPTICS)
     extract.gallery.view.clicked.emit(extract.gallery.model.index(0))
-    assert len(dock.viewer.layers) == 5 and extract.gallery.isVisible()
+    assert len(dock.viewer.layers) == 6 and extract.gallery.isVisible()
     dock.browser.step(1)
     dock.settle()
-    assert [it.name for it in dock.viewer.layers] == ["b", "ellipses", "picks"]
+    assert [it.name for it in dock.viewer.layers] == ["b", "junk", "ellipses", "picks"]
     assert not extract.gallery.isVisible()
 
 
 def test_a_report_does_not_cancel_a_run_and_each_edit_outdates_the_particles(
-    open_dock, qtbot, monkeypatch
+    open_dock, run_on_all, qtbot, monkeypatch
 ):
     opened = []
     monkeypatch.setattr(QDesktopServices, "openUrl", opened.append)
@@ -187,7 +150,7 @@ def test_a_report_does_not_cancel_a_run_and_each_edit_outdates_the_particles(
     assert "pick" in dock.browser.plan.current_entries() and dock.browser.measures.picks.min() > 0
 
     for _ in range(2):
-        run_on_all(dock, qtbot, "extract", **OPTICS)
+        run_on_all(dock, "extract", **OPTICS)
         assert dock.browser.plan.current_entries() == ["pick", "extract"]
         dock.browser.view.picks.points.remove([0])
         assert dock.browser.plan.current_entries() == ["pick"]
@@ -197,7 +160,9 @@ def shown_layers(dock):
     return [layer.name for layer in dock.viewer.layers if layer.visible]
 
 
-def test_a_run_of_0_3_0_opens_whole_and_refining_again_keeps_its_map(open_dock, qtbot, released):
+def test_a_run_of_0_3_0_opens_whole_and_refining_again_keeps_its_map(
+    open_dock, run_on_all, qtbot, released
+):
     dock = open_dock("run")
     every = ["ctf", "pick", "extract", "classify2d", "initial_model", "refine"]
     qtbot.waitUntil(lambda: dock.finished == every, timeout=20_000)
@@ -208,10 +173,10 @@ def test_a_run_of_0_3_0_opens_whole_and_refining_again_keeps_its_map(open_dock, 
     assert dock.page("classify2d").grid.kept.sum() == 2
 
     before = Path("run/refined/map.mrc").read_bytes()
-    run_on_all(dock, qtbot, "refine", seed=1)
+    run_on_all(dock, "refine", seed=1)
     assert Path("run/history/refined/1/map.mrc").read_bytes() == before
     assert Path("run/refined/map.mrc").read_bytes() != before
-    sharpened = run_on_all(dock, qtbot, "postprocess", b_factor=-300).result
+    sharpened = run_on_all(dock, "postprocess", b_factor=-300).result
     assert sharpened.b_factor == -300 and shown_layers(dock) == ["sharpened map surface"]
     qtbot.waitUntil(lambda: dock.finished == [*every, "postprocess"], timeout=20_000)
 
@@ -222,21 +187,21 @@ def test_a_run_of_0_3_0_opens_whole_and_refining_again_keeps_its_map(open_dock, 
     dock.show_step("select")
     dock.browser.step(1)
     dock.settle()
-    assert shown_layers(dock) == ["c", "ellipses", "picks"]
+    assert shown_layers(dock) == ["c", "junk", "ellipses", "picks"]
 
 
 def test_a_run_of_particles_takes_a_second_round_as_its_recipe_does(
-    open_dock, qtbot, run, released
+    open_dock, run_on_all, run, released
 ):
     dock = open_dock()
     dock.open(Path("extracted/particles.star"), Path("mine"))
     dock.settle()
     assert list(dock.buttons.of) == ["classify2d", "initial_model", "refine", "postprocess"]
-    first = run_on_all(dock, qtbot, "classify2d", diameter=260, classes=3)
+    first = run_on_all(dock, "classify2d", diameter=260, classes=3)
     first.grid.toggle(0)
     next(it for it in dock.buttons.add.menu().actions() if it.text() == "Classify").trigger()
     assert dock.page("classify2d_2").form.parameters().diameter == 260
-    second = run_on_all(dock, qtbot, "classify2d_2").result
+    second = run_on_all(dock, "classify2d_2").result
     assert len(second.particles) == first.kept.sum() < len(first.kept)
     assert run("run mine/recipe.toml extracted/particles.star --out again")[0] == 0
     again = spem.read_particles("again/classes_2/particles.star")

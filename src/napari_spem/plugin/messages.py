@@ -18,6 +18,10 @@ def tell(message: str) -> None:
     _notify(message, NotificationSeverity.INFO)
 
 
+def as_sentence(remark: str) -> str:
+    return f"{remark[0].upper()}{remark[1:]}."
+
+
 def without_flags(message: str) -> str:
     """A step's message may name a command's flag, as in "(--box)", which a window has not."""
     return re.sub(r" \(--[a-z-]+\)", "", message)

@@ -1,4 +1,4 @@
-"""Keeping a Points layer, a Shapes layer and their table in step."""
+"""Keeping a Points layer, a Shapes layer, a Labels layer of junk and their table in step."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +13,18 @@ from napari.utils.colormaps import ensure_colormap
 from qtpy.QtCore import QObject, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
-from napari_spem.plugin.images import layer_to_micrograph, placement_in_angstroms, placement_on
+from napari_spem.data import BinnedMask
+from napari_spem.plugin.images import (
+    full_pixels,
+    layer_to_micrograph,
+    placement_in_angstroms,
+    placement_on,
+)
 from napari_spem.plugin.picks.ellipses import EllipseLayer
+from napari_spem.plugin.picks.junk_layer import JunkLayer
 from napari_spem.plugin.picks.outliner import Outliner
 from napari_spem.plugin.picks.table import PickTable
+from napari_spem.steps.pick_parameters import EllipseLimits
 from napari_spem.steps.segment import SegmentParameters
 
 ColourBy = Literal["view", "score"]
@@ -31,34 +39,33 @@ _FINISHED_ACTIONS = ("added", "changed", "removed")
 class PickLayers(QObject):
     """The layers hold just the picks that the table shows, so any writer saves the right ones."""
 
-    changed = Signal()  # anything but the threshold
+    changed = Signal()  # anything but the threshold and the limits
     saved = Signal()
     _all: ClassVar[WeakSet["PickLayers"]] = WeakSet()
 
     def __init__(self, table: PickTable, name: str) -> None:
         super().__init__()
-        self.table = table
+        self.table, self._prefix = table, f"{name} " * bool(name)
+        self._junk: JunkLayer | None = None  # made once there is junk, and a micrograph for it
         self.micrograph: Any = None
         self._colour_by: ColourBy = "view"
         self._writing = self._hidden_while_sliding = False
         self._ids = pd.Index([])
         placement = placement_in_angstroms(table.pixel_size)
-        self.points = Points(ndim=2, name=f"{name} picks", border_width=0, **placement)
+        self.points = Points(ndim=2, name=f"{self._prefix}picks", border_width=0, **placement)
         self.points.canvas_size_limits = (5, 12)
-        self._ellipses = EllipseLayer(name=f"{name} ellipses", **placement)
+        self._ellipses = EllipseLayer(name=f"{self._prefix}ellipses", **placement)
         self.shapes = self._ellipses.layer
         self._outliner = Outliner(table, self.refresh)
         self._drawing, self._after_redraw = (QTimer(self, singleShot=True) for _ in range(2))
         self._drawing.timeout.connect(self._draw_ellipses)
-        self._after_redraw.timeout.connect(self._read_pasted)
+        self._after_redraw.timeout.connect(self._read_unannounced)
 
         # Through lambdas, which napari holds strongly, so that this lives as long as its layers.
         self.points.events.data.connect(lambda event: self._on_data(event, self._read_points))
         self.shapes.events.data.connect(lambda event: self._on_data(event, self._read_shapes))
         for layer in self.layers:
-            layer.events.set_data.connect(lambda: self._writing or self._after_redraw.start(0))
-            layer.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
-            layer.bind_key("Control-Shift-Z", lambda _: self.redo(), overwrite=True)
+            self._listen_to(layer)
         self._all.add(self)
         self.refresh()
 
@@ -70,7 +77,7 @@ class PickLayers(QObject):
             for picks in cls._all
             if picks.points in viewer.layers
             and layer is not None
-            and layer in (*picks.layers, picks.micrograph)
+            and layer in (*picks.all_layers, picks.micrograph)
         ]
         return max(found, key=lambda picks: viewer.layers.index(picks.points), default=None)
 
@@ -79,9 +86,20 @@ class PickLayers(QObject):
         return [self.shapes, self.points]
 
     @property
+    def junk(self) -> Any:
+        """The Labels layer, if there is one."""
+        return self._junk and self._junk.layer
+
+    @property
+    def all_layers(self) -> list[Any]:
+        """From the lowest up."""
+        return [self._junk.layer, *self.layers] if self._junk else self.layers
+
+    @property
     def busy(self) -> bool:
-        """Whether ellipses are still being measured or drawn."""
-        return self._outliner.task.busy or self._drawing.isActive()
+        """Whether edits are still being read, or ellipses measured or drawn."""
+        timers = self._drawing, self._after_redraw
+        return self._outliner.task.busy or any(timer.isActive() for timer in timers)
 
     @property
     def colour_by(self) -> ColourBy:
@@ -109,9 +127,11 @@ class PickLayers(QObject):
         self._draw_later()
 
     def add_to(self, viewer: Any) -> None:
-        for layer in self.layers:
+        above = len(viewer.layers)
+        for layer in reversed(self.all_layers):
             if layer not in viewer.layers:
-                viewer.add_layer(layer)
+                viewer.layers.insert(above, layer)
+            above = viewer.layers.index(layer)
         viewer.layers.selection.active = self.points
 
     def set_threshold(self, threshold: float) -> None:
@@ -119,6 +139,10 @@ class PickLayers(QObject):
         self.table.threshold = threshold
         self._write_points()
         self._draw_later()
+
+    def set_limits(self, limits: EllipseLimits) -> None:
+        self.table.limits = limits
+        self.set_threshold(self.table.threshold)
 
     def _draw_later(self) -> None:
         if self.shapes.visible:
@@ -144,16 +168,32 @@ class PickLayers(QObject):
     def refresh(self) -> None:
         """Show the table as it now is."""
         self._write_points()
+        self._write_junk()
         self._outliner.update()
         self._drawing.start(0)
         self.changed.emit()
+
+    def _listen_to(self, layer: Any) -> None:
+        layer.events.set_data.connect(lambda: self._read_later())
+        layer.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
+        layer.bind_key("Control-Shift-Z", lambda _: self.redo(), overwrite=True)
+
+    def _read_later(self) -> None:
+        if not self._writing:
+            self._after_redraw.start(0)
 
     def _on_data(self, event: Any, read: Any) -> None:
         if not self._writing and event.action in _FINISHED_ACTIONS:
             read()
 
-    def _read_pasted(self) -> None:
-        """napari announces a paste only by redrawing."""
+    def _read_unannounced(self) -> None:
+        """napari announces a paste only by redrawing, and a stroke before it has been applied."""
+        if self._junk and self.table.junk and (pixels := self._junk.repainted) is not None:
+            if QApplication.mouseButtons():  # a whole stroke is one step of undo
+                self._after_redraw.start(_SETTLE_MS)
+            else:
+                self.table.paint(pixels)
+                self.refresh()
         if len(self.points.data) != len(self._ids):
             self._read_points()
         if self.shapes.mode == "select" and self.shapes.features["id"].duplicated().any():
@@ -197,6 +237,19 @@ class PickLayers(QObject):
             points.size = points.current_size = self._dot_size_px(rows)
             points.metadata[PIXEL_SIZE_KEY] = self.table.pixel_size
         self._ids = rows.index
+
+    def _write_junk(self) -> None:
+        if self.micrograph is None or not (self.table.junk or self._junk):
+            return
+        shape = full_pixels(self.micrograph).shape[:2]
+        mask = self.table.junk.mask if self.table.junk else BinnedMask.blank(shape)
+        with self._own_writing():
+            if self._junk:
+                self._junk.show(mask, self.micrograph)
+                return
+        self._junk = JunkLayer(f"{self._prefix}junk", mask, self.micrograph)
+        self._listen_to(self._junk.layer)
+        self._junk.layer.events.paint.connect(lambda: self._read_later())
 
     def _draw_ellipses(self) -> None:
         # Changing the layer in the middle of a drag on it would pull shapes from under the mouse.

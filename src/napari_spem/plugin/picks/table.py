@@ -1,29 +1,33 @@
-"""One micrograph's candidates, a threshold, and a person's edits, with undo. No napari here."""
+"""One micrograph's candidates, their filters, and a person's edits, with undo. No napari here."""
 
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from napari_spem.data import ELLIPSE_COLUMNS, Picks
+from napari_spem.data import ELLIPSE_COLUMNS, Junk, Picks
 from napari_spem.steps.edits import clear_of, marked, with_edits
+from napari_spem.steps.junk import is_hidden, off_junk
+from napari_spem.steps.pick_parameters import EllipseLimits
 
 MOST_UNDO_STEPS = 200
 _BOOKKEEPING = ["deleted", "needs_outline"]
-_State = tuple[pd.DataFrame, float]  # the rows and the threshold
+_State = tuple[pd.DataFrame, float, Junk | None]  # the rows, the threshold and the junk
 _OUTLINE_COLUMNS = ["score", *ELLIPSE_COLUMNS, "view"]
 
 
 class PickTable:
     """Rows are indexed by an ID that is never used twice.
 
-    A row placed or changed by hand passes any threshold. A deleted row stays, unseen, so that
-    picking again does not bring that particle back.
+    A row placed or changed by hand passes any threshold, limits and junk. A deleted row stays,
+    unseen, so that picking again does not bring that particle back.
     """
 
     def __init__(self, picks: Picks, threshold: float = -np.inf) -> None:
         self.pixel_size, self.threshold = picks.pixel_size, threshold
+        self.junk, self.limits = picks.junk, EllipseLimits()
         self._next_id = 0
         self._rows = self._new_rows(picks.table)
         self._undo: deque[_State] = deque(maxlen=MOST_UNDO_STEPS)
@@ -38,13 +42,29 @@ class PickTable:
 
     @property
     def shown(self) -> pd.DataFrame:
-        rows = self._rows
-        passes = rows.by_hand.to_numpy() | ~(rows.score.to_numpy() < self.threshold)
-        return rows[passes & ~rows.deleted.to_numpy()].drop(columns=_BOOKKEEPING)
+        rows = self._filtered(self.limits)
+        return rows[~is_hidden(rows, self.junk)]
+
+    @property
+    def before_limits(self) -> pd.DataFrame:
+        """What would show with no limits on the ellipses."""
+        rows = self._filtered(EllipseLimits())
+        return rows[~is_hidden(rows, self.junk)]
 
     @property
     def picks(self) -> Picks:
-        return Picks.from_columns(self.shown, self.pixel_size)
+        """Those that show. Their `junk` has those that it hides."""
+        return off_junk(Picks.from_columns(self._filtered(self.limits), self.pixel_size), self.junk)
+
+    @property
+    def lesson(self) -> Picks:
+        """Those that show, and those that were deleted, as `steps.train` takes them."""
+        rows = self._rows[self._rows.index.isin(self.shown.index) | self._rows.deleted]
+        return Picks.from_columns(rows[["x", "y", "deleted"]], self.pixel_size)
+
+    @property
+    def painted(self) -> np.ndarray | None:
+        return self.junk.painted if self.junk else None
 
     @property
     def edits(self) -> Picks:
@@ -85,6 +105,21 @@ class PickTable:
             parts.append(new.assign(by_hand=True, needs_outline="view" not in added))
         self._rows = pd.concat(parts)
 
+    def paint(self, pixels: np.ndarray) -> None:
+        """Make the junk mask those pixels, as one step of undo."""
+        assert self.junk
+        changes = pixels.astype(np.int8) - self.junk.mask.pixels
+        self.set_painting(
+            changes if self.painted is None else np.where(changes, changes, self.painted)
+        )
+
+    def set_painting(self, painted: np.ndarray) -> None:
+        """One step of undo."""
+        assert self.junk
+        junk = self.junk.with_painting(painted, "the micrograph")
+        self._remember()
+        self.junk = junk
+
     def replace_candidates(self, candidates: Picks, threshold: float, clearance_px: float) -> None:
         """Take a new picking, except within `clearance_px` of what a person placed or deleted."""
         self._remember()
@@ -97,6 +132,8 @@ class PickTable:
             )
         self._rows = pd.concat([self._new_rows(clear.table), edited])
         self.pixel_size, self.threshold = candidates.pixel_size, threshold
+        if candidates.junk:
+            self.junk = replace(candidates.junk, painted=self.painted)
 
     def restore(self, edits: Picks, clearance_px: float, merge: bool) -> None:
         """Take up earlier `edits`, as one step of undo. They replace its own, unless `merge`."""
@@ -123,17 +160,23 @@ class PickTable:
     def redo(self) -> None:
         self._step(self._redo, self._undo)
 
+    def _filtered(self, limits: EllipseLimits) -> pd.DataFrame:
+        rows = self._rows
+        passes = ~(rows.score.to_numpy() < self.threshold) & limits.passes(rows)
+        kept = (rows.by_hand.to_numpy() | passes) & ~rows.deleted.to_numpy()
+        return rows[kept].drop(columns=_BOOKKEEPING)
+
     def _step(self, source: deque[_State], sink: deque[_State]) -> None:
         if source:
-            sink.append((self._rows, self.threshold))
-            rows, threshold = source.pop()
+            sink.append((self._rows, self.threshold, self.junk))
+            rows, threshold, self.junk = source.pop()
             # Another picking has scores of its own; an edit leaves the slider where it is.
             if not _same_candidates(rows, self._rows):
                 self.threshold = threshold
             self._rows = rows
 
     def _remember(self) -> None:
-        self._undo.append((self._rows, self.threshold))
+        self._undo.append((self._rows, self.threshold, self.junk))
         self._redo.clear()
         self._rows = self._rows.copy()
 

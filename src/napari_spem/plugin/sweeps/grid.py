@@ -154,7 +154,7 @@ class SweepGrid(QWidget):
         anchor = self.anchor if self.anchor in outcomes and outcomes[self.anchor].picks else index
         if (key := (index, anchor, self.subject)) not in self._paths:
             picks, other = (outcomes[it].picks[self.subject] for it in (index, anchor))
-            gained, lost = changes(picks, other, self.sweep.settings[index].diameter)
+            gained, lost = changes(picks, other, self.sweep.outcomes[index].diameter)
             paths = {BLUE: _path(picks, ~gained), GAINED: _path(picks, gained), LOST: _path(lost)}
             self._paths[key] = paths, f"   +{gained.sum()} −{len(lost)}" * (index != anchor)
         return self._paths[key]

@@ -16,9 +16,11 @@ from napari_spem.io.particles import write_rows_of_stacks
 from napari_spem.plugin.recent import latest_particles
 from napari_spem.plugin.selection import SelectionMarks
 from napari_spem.plugin.widgets.class_grid import ClassGrid
+from napari_spem.plugin.widgets.pick import open_picker
 from napari_spem.plugin.widgets.whole_set import WholeSetWidget
 from napari_spem.results import Classes
 from napari_spem.steps.declaration import Step
+from napari_spem.steps.lessons import lessons_of_classes
 
 
 class ClassesWidget(WholeSetWidget):
@@ -32,6 +34,11 @@ class ClassesWidget(WholeSetWidget):
         self.displays.addWidget(self.grid)
         self.save = self.add_button("Save kept particles…", self._save)
         self.to_picker = self.add_button("Pick with the kept classes", self._use_as_templates)
+        self.teach = self.add_button(
+            "Teach the picker with them",
+            self._teach,
+            "Learn from the kept classes' particles, and from the rejected ones what to leave.",
+        )
         self.picker = self._own_picker  # gives a picking widget, and a folder for its templates
         self._scratch = tempfile.TemporaryDirectory(prefix="napari-spem-")
         self.grid.toggled.connect(self.show_choice)
@@ -54,7 +61,7 @@ class ClassesWidget(WholeSetWidget):
         self.show_choice()
 
     def show_choice(self) -> None:
-        for widget in self.summary, self.save, self.to_picker:
+        for widget in self.summary, self.save, self.to_picker, self.teach:
             widget.setVisible(self.result is not None)
         if self.result:
             kept = self.kept
@@ -76,10 +83,21 @@ class ClassesWidget(WholeSetWidget):
             self.status.setText(f"Saved {self.kept.sum():,} particles to {path}")
 
     def _own_picker(self) -> tuple[Any, Path]:
-        window = self.viewer.window
-        dock, picker = window.add_plugin_dock_widget("napari-spem", "Pick particles", tabify=True)
-        dock.raise_()
-        return picker, Path(self._scratch.name)
+        return open_picker(self.viewer), Path(self._scratch.name)
+
+    def _teach(self) -> None:
+        assert self.result
+        particles, kept = self.result.particles, self.kept
+        if not kept.any():
+            raise InputError("keep at least one class")
+        picker, _ = self.picker()
+        sources = picker.sources() if picker.sources else ()
+
+        def read() -> list[Any]:
+            found = lessons_of_classes(particles, kept, sources)
+            return [(*it, None) for it in zip(found["micrographs"], found["picks"], strict=True)]
+
+        picker.teaching.learn_from(read)
 
     def _use_as_templates(self) -> None:
         assert self.result
@@ -91,5 +109,5 @@ class ClassesWidget(WholeSetWidget):
         path = folder / f"kept_classes_{xxhash.xxh32_hexdigest(kept.tobytes())}.mrcs"
         write_image(path, Stack(kept, averages.pixel_size))
         diameter = self.form.fields["diameter"].value
-        picker.form.set_values(method="templates", templates=path, diameter=diameter)
+        picker.form.set_values(method="templates", templates=path, model=None, diameter=diameter)
         picker.form.more.setChecked(True)

@@ -182,8 +182,10 @@ class StepWidget(QScrollArea):
         self.started.connect(lambda it: choice.share_pixel_size(getattr(it, "pixel_size", None)))
         return choice
 
-    def add_button(self, text: str, action: Callable[[], None], tooltip: str = "") -> QPushButton:
-        """A button among the displays, whose bad input is shown as one line."""
+    def add_button(
+        self, text: str, action: Callable[[], None], tooltip: str = "", row: Any = None
+    ) -> QPushButton:
+        """A button in that layout or among the displays, whose bad input is shown as one line."""
 
         def act() -> None:
             with self.reporting():
@@ -192,7 +194,7 @@ class StepWidget(QScrollArea):
         button = QPushButton(text)
         button.setToolTip(tooltip)
         button.clicked.connect(act)
-        self.displays.addWidget(button)
+        (self.displays if row is None else row).addWidget(button)
         return button
 
     def add_image(self, layer_data: tuple[Any, dict[str, Any], str], over: Any) -> Any:

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QSlider, QVBoxLayout, QWidget
 
 _STEPS = 1000
 _BINS = 50
-_KEPT, _DROPPED = QColor(86, 180, 233), QColor(128, 128, 128, 140)
+_KEPT, DROPPED = QColor(86, 180, 233), QColor(128, 128, 128, 140)
 _HANDLE_PX = 8  # half the slider's handle, so that the two line up
 
 
@@ -45,7 +45,7 @@ class ThresholdSlider(QWidget):
         for index, height in enumerate(self._heights * bottom):
             kept = (index + 0.5) / _BINS >= self.slider.value() / _STEPS
             bar = QRectF(_HANDLE_PX + index * bar_px, bottom - height, bar_px - 1, height)
-            painter.fillRect(bar, _KEPT if kept else _DROPPED)
+            painter.fillRect(bar, _KEPT if kept else DROPPED)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         share = (event.position().x() - _HANDLE_PX) / (self.width() - 2 * _HANDLE_PX)

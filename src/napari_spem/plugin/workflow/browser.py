@@ -16,12 +16,17 @@ from napari_spem.io.sources import Source
 from napari_spem.plugin.tasks import Task
 from napari_spem.plugin.workflow.micrograph_view import MicrographView, PicksHome, Prefetcher, load
 from napari_spem.steps.edits import without_deleted
-from napari_spem.steps.segment import SegmentParameters
+from napari_spem.steps.pick_parameters import PickParameters
 from napari_spem.steps.select import SelectParameters
 from napari_spem.sweeps.inputs import Subject
 from napari_spem.workflow.edits import read_with_edits
 from napari_spem.workflow.folder import RunFolder
-from napari_spem.workflow.measures import listed_measures, spanning_defocus
+from napari_spem.workflow.measures import (
+    PICK_MEASURES,
+    listed_measures,
+    measures_of,
+    spanning_defocus,
+)
 from napari_spem.workflow.plan import Plan
 from napari_spem.workflow.recipe import Entry
 
@@ -32,6 +37,7 @@ _SAMPLE = 3
 class Browser(QObject):
     changed = Signal()  # the rows, their order, their measures or their verdicts
     moved = Signal()
+    shown = Signal()  # the micrograph that it moved to is on screen
     failed = Signal(str)
     run: RunFolder
 
@@ -98,11 +104,14 @@ class Browser(QObject):
         plan, near, picked_with = self.plan, self._near, None
         if (entry := plan.nearest("pick", near)).name in plan.recipe.names:
             with suppress(InputError):
-                picked_with = cast(SegmentParameters, plan.parameters(entry))
+                picked_with = cast(PickParameters, plan.settled_parameters(entry)).outlining
         home = PicksHome(self.run, plan.picks_folder(near), picked_with)
-        self.loading.start(
-            lambda _: load(plan, near, source, future), partial(self.view.show, home, source)
-        )
+
+        def show(loaded: Any) -> None:
+            self.view.show(home, source, loaded)
+            self.shown.emit()
+
+        self.loading.start(lambda _: load(plan, near, source, future), show)
         self.moved.emit()
 
     def step(self, places: int) -> None:
@@ -164,7 +173,7 @@ class Browser(QObject):
         self.changed.emit()
 
     def _count(self, name: str, picks: Picks) -> None:
-        self.measures.loc[name, ["picks", "score"]] = len(picks), picks.table.score.mean()
+        self.measures.loc[name, PICK_MEASURES] = np.array(measures_of(picks), float)
         self._judge_all()
         self.changed.emit()
 

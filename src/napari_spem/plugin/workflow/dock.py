@@ -30,6 +30,7 @@ from napari_spem.plugin.workflow.controls import RunBar, StepButtons, Watcher
 from napari_spem.plugin.workflow.navigator import Navigator
 from napari_spem.plugin.workflow.overview import Overview
 from napari_spem.plugin.workflow.pages import ANY_MICROGRAPHS, page_entries
+from napari_spem.plugin.workflow.pick_page import PickPage
 from napari_spem.plugin.workflow.step_page import StepPage
 from napari_spem.runtime.progress import Progress
 from napari_spem.workflow.folder import RunFolder
@@ -88,6 +89,7 @@ class WorkflowWidget(QWidget):
         self.browser.failed.connect(self.bar.show_error)
         self.browser.changed.connect(self.refresh)
         self.browser.moved.connect(self.bar.forget_error)
+        self.browser.shown.connect(self._follow_browser)
         self.watcher.arrived.connect(self._take_arrivals)
         self.bar.say("Open a folder of micrographs to begin.")
         self._show_state()
@@ -109,7 +111,8 @@ class WorkflowWidget(QWidget):
         if name == BROWSE:
             return self.overview
         if name not in self.pages:
-            self.pages[name] = StepPage(self, self.entries[name])
+            entry = self.entries[name]
+            self.pages[name] = (PickPage if entry.key == "pick" else StepPage)(self, entry)
             self._stack.addWidget(self.pages[name].widget)
         return self.pages[name].widget
 
@@ -186,6 +189,10 @@ class WorkflowWidget(QWidget):
         has_micrographs = MICROGRAPHS in run.starts
         self.show_step(BROWSE if has_micrographs else next(iter(self.entries), BROWSE))
         self.bar.say(f"Results go to {run.path}")
+
+    def _follow_browser(self) -> None:
+        if isinstance(page := self.pages.get(self.step), PickPage):
+            self.bar.attempt(page.follow_browser)
 
     def _check(self) -> None:
         def show(finished: list[str]) -> None:

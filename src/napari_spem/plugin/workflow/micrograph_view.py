@@ -11,12 +11,12 @@ from napari_spem.data import Picks
 from napari_spem.errors import InputError
 from napari_spem.io.sources import Source
 from napari_spem.jobs.history import is_run_folder
-from napari_spem.plugin.images import DERIVED, METADATA, image_to_layer, show_scale_bar
+from napari_spem.plugin.images import DERIVED, METADATA, full_pixels, image_to_layer, show_scale_bar
 from napari_spem.plugin.messages import report
 from napari_spem.plugin.picks.layers import PickLayers
 from napari_spem.plugin.picks.table import PickTable
 from napari_spem.steps.segment import SegmentParameters
-from napari_spem.workflow.edits import read_with_edits, save_edits
+from napari_spem.workflow.edits import read_for_editing, save_edits
 from napari_spem.workflow.folder import RunFolder
 from napari_spem.workflow.plan import Plan
 
@@ -71,8 +71,8 @@ class MicrographView:
         self._viewer, self._on_saved = viewer, on_saved
         self.image: Any = None
         self.picks = PickLayers(PickTable(Picks.from_columns({}, None)), "")
-        self.picks.points.name, self.picks.shapes.name = "picks", "ellipses"
-        self._saving: tuple[PicksHome, str, Picks] | None = None  # where to, and what is there
+        # Where to, and the edits and the painting that are there.
+        self._saving: tuple[PicksHome, str, Picks, Any] | None = None
         self.picks.changed.connect(self._save)
 
     def show(self, home: PicksHome, source: Source, loaded: tuple[Any, dict[str, Any]]) -> None:
@@ -94,8 +94,9 @@ class MicrographView:
     def _show_picks(self, home: PicksHome, source: Source) -> None:
         self._saving, table = None, PickTable(Picks.from_columns({}, None))
         try:
-            table = PickTable(read_with_edits(home.folder, source.name))
-            saving = home, source.name, table.edits
+            shape = full_pixels(self.image).shape
+            table = PickTable(read_for_editing(home.folder, source.name, shape))
+            saving = home, source.name, table.edits, table.painted
         except InputError as error:
             report(f"{error}; edits to these picks will not be saved")
             saving = None
@@ -107,7 +108,7 @@ class MicrographView:
     def clear(self) -> None:
         self._saving = None
         self._remove_overlays()
-        for layer in self.image, *self.picks.layers:
+        for layer in self.image, *self.picks.all_layers:
             with suppress(ValueError):
                 self._viewer.layers.remove(layer)
         self.image = None
@@ -129,8 +130,9 @@ class MicrographView:
     def _save(self) -> None:
         if self._saving is None:
             return
-        (home, name, saved), edits = self._saving, self.picks.table.edits
-        if edits.table.equals(saved.table):
+        (home, name, saved, saved_painting), edits = self._saving, self.picks.table.edits
+        painted = self.picks.table.painted
+        if edits.table.equals(saved.table) and painted is saved_painting:
             return
         picks = self.picks.table.picks
         try:
@@ -140,5 +142,5 @@ class MicrographView:
         except InputError as error:
             report(f"The edit was not saved: {error}")
             return
-        self._saving = home, name, edits
+        self._saving = home, name, edits, painted
         self._on_saved(name, picks)

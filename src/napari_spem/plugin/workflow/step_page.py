@@ -15,6 +15,7 @@ from napari_spem.jobs.history import SETTINGS_NAME, earlier_results
 from napari_spem.jobs.job import Report
 from napari_spem.plugin.widgets.classes import ClassesWidget
 from napari_spem.plugin.widgets.map_display import MapWidget
+from napari_spem.plugin.widgets.train import TrainWidget
 from napari_spem.plugin.workflow.pages import check_ready, make_page
 from napari_spem.runtime.progress import Progress
 from napari_spem.steps.iterating import Watch
@@ -40,6 +41,8 @@ class StepPage:
         if isinstance(widget, ClassesWidget):
             widget.grid.toggled.connect(partial(dock.bar.attempt, self._keep_classes))
             widget.picker = dock.picker
+        if isinstance(widget, TrainWidget):
+            widget.picker = lambda: dock.picker()[0]
 
     def reset(self) -> None:
         """Forget the settings and the result, which belong to another run."""
@@ -72,8 +75,18 @@ class StepPage:
 
     def record(self, parameters: Parameters) -> Callable[[Progress, Watch | None], Report]:
         """Put the step in the recipe, and return the job that brings the run up to it."""
-        run, form, order = self._dock.required(), self.widget.form, list(self._dock.entries)
+        run = self._dock.required()
         run.reload()
+        plan, entry = self._planned(parameters)
+        run.set_recipe(plan.recipe)
+        self._has_settings = True
+        self._bind(plan, entry)
+        self._dock.refresh()
+        return partial(run.run_up_to, [self._name], plan.sources)
+
+    def _planned(self, parameters: Parameters) -> tuple[Plan, Entry]:
+        """The run's plan and this page's entry, with these settings and its form's files."""
+        run, form, order = self._dock.required(), self.widget.form, list(self._dock.entries)
         entry = run.recipe.get(self._name) or Entry(self._name, self.entry.key)
         bindings = {
             name: binding
@@ -85,11 +98,7 @@ class StepPage:
         entry = replace(entry, options=options, bindings=bindings)
         plan = run.plan(self._dock.browser.sources, run.recipe.with_entry(entry, order))
         check_ready(plan.wiring, entry)
-        run.set_recipe(plan.recipe)
-        self._has_settings = True
-        self._bind(plan, entry)
-        self._dock.refresh()
-        return partial(run.run_up_to, [self._name], plan.sources)
+        return plan, entry
 
     def _bind(self, plan: Plan, entry: Entry) -> None:
         """Tell the widget where its inputs are, for sweeps, and say so in their blank fields."""
@@ -102,7 +111,8 @@ class StepPage:
                     self.widget.form.set_hint(name, f"from {supplier.titled(supplier.step.title)}")
                 # A file that the form shows is the form's to give, or to leave out.
                 if not (is_file and isinstance(entry.bindings.get(name), tuple)):
-                    self.widget.bound[name] = [it for it in files if isinstance(it, Path)]
+                    paths = [it for it in files if isinstance(it, Path)]
+                    self.widget.bound[name] = files if entry.step.gather else paths
 
     def _run(self, parameters: Parameters) -> None:
         job, run, reports = self.record(parameters), self._dock.required(), []

@@ -11,16 +11,20 @@ from napari_spem.plugin.workflow.browser import Browser
 from napari_spem.previews.figures import LOST
 from napari_spem.steps.select import MEASURES
 
-_HEADINGS = ["Name", "Defocus", "Astig.", "Fit", "Picks", "Score"]
-_FORMATS = [",.0f", ",.0f", ".1f", ".0f", ".2f"]
-_WIDTHS_PX = [62, 50, 42, 44, 48]
+_HEADINGS = ["Name", "Defocus", "Astig.", "Fit", "Picks", "Score", "Junk"]
+_FORMATS = [",.0f", ",.0f", ".1f", ".0f", ".2f", ".0f"]
+_WIDTHS_PX = [58, 46, 36, 40, 42, 38]
 _Role = Qt.ItemDataRole
 
 
 class _Model(QAbstractTableModel):
     def __init__(self, browser: Browser) -> None:
         super().__init__(browser)
-        self._browser, self._order, self._values = browser, np.empty(0, int), np.empty((0, 5))
+        self._browser, self._order, self._values = (
+            browser,
+            np.empty(0, int),
+            np.empty((0, len(MEASURES))),
+        )
 
     def refresh(self) -> None:
         order, self._values = self._browser.order, self._browser.measures.to_numpy()
