@@ -296,7 +296,10 @@ def test_a_persons_own_file_stays_in_a_result_that_is_replaced(cook):
 
 
 def test_an_option_that_nothing_suggests_is_asked_for_before_any_step_runs(cook):
-    assert cook(f"{CTF}[pick]\n") == (1, ["spem: in [pick], diameter is needed"])
+    assert cook(f"{CTF}[segment]\npicks = 'picks'\n") == (
+        1,
+        ["spem: in [segment], diameter is needed"],
+    )
     assert not Path("run").exists()
 
 

@@ -117,7 +117,7 @@ def test_a_bad_file_stops_nothing_and_names_stay_text_in_the_report(run, grid):
     tags, parser = [], HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.append(tag)
     parser.feed(Path("run/report.html").read_text())
-    assert "script" not in tags and tags.count("img") == 5
+    assert "script" not in tags and tags.count("img") == 6
 
 
 def test_a_full_disk_leaves_no_part_of_a_file_and_the_run_carries_on(run, grid, monkeypatch):

@@ -48,8 +48,8 @@ def test_painting_and_erasing_filter_at_once_and_outlast_everything(begin, finis
     assert picks.junk.data_to_world(np.subtract(picks.junk.data.shape, 0.5)) == pytest.approx(
         (3837.5, 3837.5)
     )
-    before, clean = len(picks.points.data), picks.table.picks.xy[0]
-    hidden = picks.table.picks.junk.hidden[["x", "y"]].to_numpy()[0]
+    before, clean = len(picks.points.data), min(picks.table.picks.xy, key=lambda xy: xy[0])
+    hidden = picks.table.picks.junk.hidden.query("x > 620 and y > 100")[["x", "y"]].to_numpy()[0]
 
     brush(picks, clean, 1)
     assert (has(picks, clean), len(picks.points.data)) == (False, before - 1)

@@ -22,7 +22,8 @@ from napari_spem.jobs.job import Job, Report
 from napari_spem.jobs.journal import NO_RESULT
 from napari_spem.jobs.listing import ListingWriter, Member
 from napari_spem.jobs.micrograph_inputs import MicrographInputs
-from napari_spem.jobs.records import Record, Request, remarks_on_older
+from napari_spem.jobs.older_results import is_corrected_by_hand, remarks_on_older
+from napari_spem.jobs.records import Record, Request
 from napari_spem.kinds.inputs import Paired
 from napari_spem.kinds.micrograph_outputs import MicrographOutput
 from napari_spem.runtime.parallel import distributed_futures
@@ -98,7 +99,7 @@ class MicrographRunner:
                 listing.check_replaceable()
             report.skipped = len(finished)
             records = [folder.journal.latest(it.name) for it in finished]
-            report.remarks += remarks_on_older(self._step.newer_defaults, job.parameters, records)
+            report.remarks += remarks_on_older(job, records)
             estimating = part_of(progress, 0, _ESTIMATING_SHARE)
             is_settled = self._settle(folder, finished + wanted, bool(wanted), estimating)
             made = self._make(folder, wanted, progress) if wanted and is_settled else []
@@ -148,14 +149,17 @@ class MicrographRunner:
         return members
 
     def _is_wanted(self, request: Request) -> IsWanted:
-        return lambda it: request.is_met_by(it) and self._inputs.still_has_sample_of(it)
+        return lambda it: (
+            (request.is_met_by(it) and self._inputs.still_has_sample_of(it))
+            or is_corrected_by_hand(self._job, request, it)
+        )
 
     def _is_settled(self, request: Request, record: Record) -> bool:
         """As `_is_wanted`, but picks that the dock saved have the latest edits already."""
         if record.released_job == released.EDITED_JOB or (record.by_hand and not record.settings):
             return True  # nothing says what they were picked with
-        if record.by_hand:
-            return request.is_met_by(replace(record, by_hand=False), ignoring=["edits"])
+        if record.by_hand and record.inputs:
+            return request.is_met_but_for_edits(record)
         return self._is_wanted(request)(record)
 
     def _was_tried(self, folder: OutputFolder, member: Member) -> bool:
@@ -253,12 +257,13 @@ class MicrographRunner:
         folder.adopt(record, {member.name: made.content})
 
     def _is_worth_keeping(self, folder: OutputFolder, member: Member, made: _Made) -> bool:
-        """Picks that the dock saved are the same result again, unless the settings have changed."""
+        """Picks that the dock saved are the same result again, if only the edits have changed."""
         old, _ = folder.journal.origin(member.name)
         assert old
-        if member.request.has_settings_of(old):
-            return not old.by_hand and digest(folder.path / member.name) != made.content
-        return old.released_job != released.EDITED_JOB
+        if old.by_hand and member.request.is_met_but_for_edits(old):
+            return False
+        is_same = digest(folder.path / member.name) == made.content
+        return not (is_same and member.request.has_settings_of(old))
 
     def _note_unmade(self, folder: OutputFolder, members: list[Member]) -> None:
         """Record that they were tried. Older results of them must not pass for new ones."""

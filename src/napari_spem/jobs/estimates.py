@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from napari_spem.errors import InputError
@@ -26,11 +25,9 @@ def recorded_estimates(
     for member in members if job.step.unset(job.parameters) else ():
         record = folder.journal.latest(member.name)
         if record and record.estimated and exists(folder.path / member.name):
-            unedited, ignored = replace(record, by_hand=False), [*job.step.cheap, "edits"]
             with suppress(InputError):
-                if member.request.is_met_by(unedited, ignored) and inputs.still_has_sample_of(
-                    record
-                ):
+                is_met = member.request.is_met_but_for_edits(record, job.step.cheap)
+                if is_met and inputs.still_has_sample_of(record):
                     return dict(record.estimated)
     return {}
 

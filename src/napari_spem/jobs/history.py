@@ -54,8 +54,13 @@ def write_settings(job: Job, summary: str, estimated: Mapping[str, Any] | None =
 
 def stored_estimates(folder: Path) -> dict[str, Any]:
     """The values that a step of a run found for the options that were left unset."""
+    return stored_section(folder, "estimated")
+
+
+def stored_section(folder: Path, name: str) -> dict[str, Any]:
+    """One table of what `write_settings` wrote; empty if it cannot be read."""
     with suppress(InputError):
-        if isinstance(found := read_toml(folder / SETTINGS_NAME).get("estimated"), dict):
+        if isinstance(found := read_toml(folder / SETTINGS_NAME).get(name), dict):
             return found
     return {}
 

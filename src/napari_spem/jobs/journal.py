@@ -106,7 +106,7 @@ class Journal:
         known = remembered(paths)
         if exists(self._path) and not known.items() <= self._digests.items():
             with suppress(InputError), replacing(self.folder / _DIGESTS_NAME) as scratch:
-                scratch.write_bytes(json.dumps(known).encode())
+                scratch.write_bytes(json.dumps(known, sort_keys=True).encode())
 
     def _take(self, entry: dict[str, Any]) -> None:
         if "format" not in entry:

@@ -1,7 +1,7 @@
 """What made a result, and whether that is what is wanted now."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,10 @@ class Request:
         recorded = [(name, content) for name, _, content in record.inputs if name not in ignoring]
         return recorded == [it for it in self.identities() if it[0] not in ignoring]
 
+    def is_met_but_for_edits(self, record: Record, ignoring: Collection[str] = ()) -> bool:
+        """As `is_met_by`, whatever a person has since edited in the dock."""
+        return self.is_met_by(replace(record, by_hand=False), [*ignoring, "edits"])
+
     def has_settings_of(self, record: Record, ignoring: Collection[str] = ()) -> bool:
         changed = changed_options(self.parameters, record.settings)
         return record.step == self.step and changed <= set(ignoring)
@@ -87,16 +91,3 @@ def changed_options(parameters: Parameters, stored: Mapping[str, Any]) -> set[st
         and name not in _NO_EFFECT
         and parameters.uses(name)
     }
-
-
-def remarks_on_older(
-    newer_defaults: Mapping[str, str], parameters: Parameters, records: Sequence[Record | None]
-) -> list[str]:
-    """Results from before an option existed stay finished, but must not pass for its work."""
-    return [
-        f"{count:,} kept as an earlier version made them, without {what}; "
-        "to use one, choose another output folder"
-        for name, what in newer_defaults.items()
-        if getattr(parameters, name)
-        and (count := sum(1 for it in records if it and name not in it.settings))
-    ]

@@ -11,6 +11,7 @@ from napari_spem.io.identity import digest
 from napari_spem.io.junk import read_junk, read_painting, write_painting
 from napari_spem.io.picks import read_picks, write_picks
 from napari_spem.jobs.folder import OutputFolder
+from napari_spem.jobs.history import stored_section
 from napari_spem.jobs.records import Record
 from napari_spem.kinds.inputs import edits_path, painting_path
 from napari_spem.kinds.micrograph_outputs import JUNK_FILES
@@ -69,7 +70,7 @@ def save_edits(folder: Path, name: str, edits: Picks, picks: Picks) -> None:
         write_picks(folder / file, picks)  # it has edits that only it records, so it stays guarded
         return
     if record is None or record.released_job:
-        record = Record("pick", {})
+        record = Record("pick", stored_section(folder, "pick") if record else {})
     with drafting(folder / file) as scratch:
         write_picks(scratch, picks)
         output.adopt(replace(record, by_hand=True), {file: digest(scratch)})

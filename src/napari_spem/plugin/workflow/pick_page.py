@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from napari_spem.io.files import relative_path
 from napari_spem.jobs.execute import settled_parameters
-from napari_spem.jobs.history import stored_estimates
+from napari_spem.jobs.history import stored_estimates, stored_section
 from napari_spem.plugin.workflow.step_page import StepPage
 from napari_spem.steps.parameters import Parameters
-from napari_spem.workflow.history import stored_record
 from napari_spem.workflow.recipe import Entry
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ class PickPage(StepPage):
         if self._dock.browser.view.image is None:
             return
         folder, model = run.path / self.entry.folder, widget.teaching.model_path
-        stored = stored_record(folder).get("inputs", {}).get("model")
+        stored = stored_section(folder, "inputs").get("model")
         if stored != (model and [relative_path(model, run.path)]):
             widget.start()
         elif "diameter" not in widget.form.values():
