@@ -1,7 +1,9 @@
-"""Correcting, learning and painting in the dock of a real window."""
+"""Correcting, learning and painting in a real window."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import napari
 import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt
@@ -73,6 +75,9 @@ def test_correct_a_region_learn_paint_and_reopen(open_dock, run_on_all, qtbot, r
     qtbot.mouseClick(page.panel.paint, LEFT)
     drag(dock, qtbot, [0, y], [1199, y])
     assert np.abs(shown(dock).xy[:, 1] - y).min() > 30
+    picture, spot = dock.viewer.screenshot(flash=False), on_screen(dock, [600, y])
+    red, green, _, _ = picture[round(spot.y() * canvas.devicePixelRatio())].mean(0)
+    assert red > green + 30
     assert dock.browser.measures.junk["b"] == pytest.approx(100 * (share + 1 / 16), abs=1)
     qtbot.mouseClick(page.panel.erase, LEFT)
     drag(dock, qtbot, [0, y], [500, y])
@@ -127,3 +132,36 @@ def test_from_no_diameter_to_classes_that_teach(open_dock, run_on_all, qtbot, tw
     assert taught.result.helps and "Learnt from" in taught.status.text()
     qtbot.mouseClick(taught.to_picker, LEFT)
     assert f1(shown(dock), two_views[1][0]) > 0.85
+
+
+def test_files_and_kept_classes_teach_the_picker_with_no_dock(run, qtbot, finish, two_views):
+    made, tops = two_views
+    for name, each in zip("ab", made, strict=True):
+        spem.write_image(f"grid/{name}.mrc", each.micrograph)
+    spem.write_picks("tops/a.star", tops[0])
+    particles = spem.extract("grid/a.mrc", made[0].truth, made[0], box=90, rescale=48)
+    named = particles.table.assign(rlnMicrographName="grid/a.mrc")
+    spem.write_particles("in.star", replace(particles, table=named))
+    viewer = napari.Viewer()
+    viewer.open("grid/b.mrc", plugin="napari-spem")
+    teacher, classes, picker = (
+        viewer.window.add_plugin_dock_widget("napari-spem", name, tabify=True)[1]
+        for name in ("Teach the picker", "Classify in 2D", "Pick particles")
+    )
+
+    def f1_after(button):
+        button.click()
+        qtbot.waitUntil(lambda: not (picker.teaching.task.busy or picker.task.busy), timeout=60_000)
+        return f1(picker.panel.picks.table.picks, tops[1])
+
+    try:
+        teacher.file.value, teacher.picks.value = "grid", "tops"
+        finish(teacher, diameter=350)
+        assert f1_after(teacher.to_picker) > 0.9 > 0.8 > f1_after(picker.teaching.forget)
+        classes.file.value = "in.star"
+        finish(classes, diameter=440, classes=2)
+        rows = classes.result.particles.table
+        classes.grid.toggle(int(rows.rlnClassNumber[rows.spemView == "side"].mode()[0]) - 1)
+        assert f1_after(classes.teach) > 0.85
+    finally:
+        viewer.close()

@@ -50,9 +50,10 @@ def read_for_editing(folder: Path, name: str, shape: tuple[int, ...]) -> Picks:
     rows = picks.table
     # A pick that lies on junk and is still in the file was put there by a person.
     by_hand = marked(rows, "by_hand") | (is_hidden(rows, junk) & ~marked(rows, "deleted"))
-    rows = pd.concat([rows.assign(by_hand=by_hand), *[junk.hidden] * (len(junk.hidden) > 0)])
-    marks = {mark: marked(rows, mark) for mark in ("by_hand", "deleted")}
-    return replace(Picks.from_columns(rows.assign(**marks), picks.pixel_size), junk=junk)
+    rows = rows.assign(by_hand=by_hand)
+    if len(junk.hidden):
+        rows = pd.concat([rows, junk.hidden.assign(by_hand=False)], ignore_index=True)
+    return replace(picks, table=rows, junk=junk)
 
 
 def save_edits(folder: Path, name: str, edits: Picks, picks: Picks) -> None:

@@ -96,8 +96,8 @@ class Plan:
 
     def settled_parameters(self, entry: Entry) -> Parameters:
         """Its parameters, with what it last estimated for those that are unset."""
-        parameters, stored = self.parameters(entry), stored_estimates(self.path / entry.folder)
-        found = {name: stored.get(name) for name in entry.step.unset(parameters)}
+        parameters, folder = self.parameters(entry), self.path / entry.folder
+        found = {name: stored_estimates(folder).get(name) for name in entry.step.unset(parameters)}
         return parameters.model_copy(update=found)
 
     def class_selection(self, entry: Entry) -> Job | None:

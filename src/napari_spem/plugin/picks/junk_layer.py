@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
-from napari.utils import DirectLabelColormap
+from napari.utils import CyclicLabelColormap
 
 from napari_spem.data import BinnedMask
 from napari_spem.plugin.images import placement_on
@@ -19,7 +19,8 @@ class JunkLayer:
             mask.pixels.astype(np.uint8),
             name=name,
             opacity=0.3,
-            colormap=DirectLabelColormap(color_dict={1: _COLOUR, None: _COLOUR}),
+            # A direct colormap would have numba compile for a second, on the GUI thread.
+            colormap=CyclicLabelColormap(colors=[(0, 0, 0, 0), _COLOUR]),
             **placement_on(micrograph, mask.binning),
         )
         self.layer.brush_size = max(max(mask.pixels.shape) // _BRUSHES_ACROSS, 1)

@@ -9,16 +9,15 @@ from napari_spem.data import BinnedMask
 from napari_spem.plugin.images import DERIVED, full_pixels, placement_on
 
 _CIRCLE, _REGION = "spem_circle", "spem_region_of"  # in the layers' metadata
-_COLOUR = "#f0e442"
+_COLOUR = "#00ff66"  # unlike any pick or the junk
 
 
 def show_circle(
     viewer: Any, micrograph: Any, xy: np.ndarray, diameter: float, size_px: float
 ) -> None:
-    """Draw a circle of `diameter` Å round the first of (n, 2) picks, or else in the middle."""
+    """Draw a circle of `diameter` Å round the most central of (n, 2) picks, if there are any."""
     remove_circle(viewer)
     middle = np.divide(full_pixels(micrograph).shape[:2], 2)
-    # The pick nearest the middle, so that the circle is seen.
     yx = min(xy[:, ::-1], key=lambda it: np.hypot(*(it - middle)), default=middle)
     active = viewer.layers.selection.active
     circle = viewer.add_points(
@@ -27,7 +26,7 @@ def show_circle(
         size=size_px,
         face_color="transparent",
         border_color=_COLOUR,
-        border_width=0.06,
+        border_width=0.12,
         metadata={DERIVED: True, _CIRCLE: True},
         **placement_on(micrograph),
     )
@@ -49,7 +48,7 @@ def begin_region(viewer: Any, micrograph: Any) -> None:
             face_color="transparent",
             edge_color=_COLOUR,
             edge_width=1.5,
-            metadata={DERIVED: True, _REGION: id(micrograph)},
+            metadata={DERIVED: True, _REGION: micrograph.unique_id},
             **placement_on(micrograph, _blank(micrograph).binning),
         )
     viewer.layers.selection.active = layer
@@ -65,7 +64,8 @@ def drawn_region(viewer: Any, micrograph: Any) -> BinnedMask | None:
 
 
 def _region_layer(viewer: Any, micrograph: Any) -> Any:
-    return next((it for it in viewer.layers if it.metadata.get(_REGION) == id(micrograph)), None)
+    own = (it for it in viewer.layers if it.metadata.get(_REGION) == micrograph.unique_id)
+    return next(own, None)
 
 
 def _blank(micrograph: Any) -> BinnedMask:

@@ -75,7 +75,9 @@ class PickTable:
     @property
     def scores(self) -> np.ndarray:
         """Of the rows that the threshold decides."""
-        return self._rows.score[~(self._rows.by_hand | self._rows.deleted)].dropna().to_numpy()
+        rows = self._rows
+        is_decided = rows.by_hand | rows.deleted | is_hidden(rows, self.junk)
+        return rows.score[~is_decided].dropna().to_numpy()
 
     @property
     def awaiting_outline(self) -> pd.DataFrame:

@@ -72,7 +72,7 @@ class PickWidget(StepWidget):
 
     def usual_value(self, name: str) -> float | None:
         threshold = pick.THRESHOLDS[self.form.fields["method"].value]
-        usual = {"threshold": threshold, "diameter": self._estimated}
+        usual = {"threshold": threshold, "diameter": self.estimated}
         return super().usual_value(name) or usual.get(name)
 
     def adopt(self, values: dict[str, Any]) -> None:
@@ -98,7 +98,7 @@ class PickWidget(StepWidget):
 
     def show_diameter(self, estimated: float | None) -> None:
         """Show, in its field and as a circle, the diameter in Å that a blank one came to."""
-        self._estimated, layer = estimated, self.micrograph.layer
+        self.estimated, layer = estimated, self.micrograph.layer
         self.form.set_hint("diameter", f"{estimated:g}, estimated" if estimated else "estimated")
         remove_circle(self.viewer)
         if estimated and layer is not None:

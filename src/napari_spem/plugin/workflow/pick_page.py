@@ -46,10 +46,11 @@ class PickPage(StepPage):
         stored = stored_section(folder, "inputs").get("model")
         if stored != (model and [relative_path(model, run.path)]):
             widget.start()
-        elif "diameter" not in widget.form.values():
-            widget.show_diameter(stored_estimates(folder).get("diameter"))
-        else:
-            widget.show_diameter(None)
+            return
+        is_blank = "diameter" not in widget.form.values()
+        estimated = stored_estimates(folder).get("diameter") if is_blank else None
+        if estimated != widget.estimated:  # a new layer for each micrograph would slow stepping
+            widget.show_diameter(estimated)
 
     def _settler(self, parameters: Parameters) -> Any:
         """What finds, on any thread, the diameter that Run on all would use."""
