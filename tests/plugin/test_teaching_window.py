@@ -165,3 +165,17 @@ def test_files_and_kept_classes_teach_the_picker_with_no_dock(run, qtbot, finish
         assert f1_after(classes.teach) > 0.85
     finally:
         viewer.close()
+
+
+def test_limits_preview_on_each_micrograph_and_drop_nothing_until_run(open_dock, run_on_all):
+    dock = open_dock()
+    axes = run_on_all(dock, "pick", diameter=350).panel.axes
+    stored = spem.read_picks("grid_run/picks/b.star").table
+    axes.view.activated.emit(1)
+    dock.browser.step(1)
+    assert len(shown(dock)) == (stored.view == "top").sum() < len(stored)
+    dock.browser.view.picks.points.remove([0])
+    previewed = shown(dock)
+    assert len(spem.read_picks("grid_run/picks/b.star")) == len(stored) - 1
+    run_on_all(dock, "pick")
+    assert spem.read_picks("grid_run/picks/b.star").xy == pytest.approx(previewed.xy)

@@ -26,7 +26,7 @@ def show_circle(
         size=size_px,
         face_color="transparent",
         border_color=_COLOUR,
-        border_width=0.12,
+        border_width=0.07,
         metadata={DERIVED: True, _CIRCLE: True},
         **placement_on(micrograph),
     )

@@ -29,7 +29,7 @@ class PickTable:
         self.pixel_size, self.threshold = picks.pixel_size, threshold
         self.junk, self.limits = picks.junk, EllipseLimits()
         self._next_id = 0
-        self._rows = self._new_rows(picks.table)
+        self._rows = self._first_rows = self._new_rows(picks.table)
         self._undo: deque[_State] = deque(maxlen=MOST_UNDO_STEPS)
         self._redo: deque[_State] = deque()
 
@@ -55,6 +55,17 @@ class PickTable:
     def picks(self) -> Picks:
         """Those that show. Their `junk` has those that it hides."""
         return off_junk(Picks.from_columns(self._filtered(self.limits), self.pixel_size), self.junk)
+
+    @property
+    def picks_to_store(self) -> Picks:
+        """`picks`, for the file that the table began with.
+
+        Until it is picked again, the threshold and limits are a preview, and drop no stored pick.
+        """
+        if not _same_candidates(self._rows, self._first_rows):
+            return self.picks
+        rows = self._rows[~self._rows.deleted].drop(columns=_BOOKKEEPING)
+        return off_junk(Picks.from_columns(rows, self.pixel_size), self.junk)
 
     @property
     def lesson(self) -> Picks:

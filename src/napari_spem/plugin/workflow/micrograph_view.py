@@ -134,7 +134,7 @@ class MicrographView:
         painted = self.picks.table.painted
         if edits.table.equals(saved.table) and painted is saved_painting:
             return
-        picks = self.picks.table.picks
+        picks = self.picks.table.picks_to_store
         try:
             if not is_run_folder(home.run.path):
                 home.run.change_review(lambda _: None)

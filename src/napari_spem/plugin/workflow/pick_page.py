@@ -38,7 +38,7 @@ class PickPage(StepPage):
             self.follow_browser()
 
     def follow_browser(self) -> None:
-        """Pick the micrograph that shows anew, if its stored picks are another model's."""
+        """Apply the form's limits to the picks that show, or pick anew if the model is another."""
         run, widget = self._dock.required(), self.widget
         if self._dock.browser.view.image is None:
             return
@@ -47,6 +47,10 @@ class PickPage(StepPage):
         if stored != (model and [relative_path(model, run.path)]):
             widget.start()
             return
+        picks, limits = self._dock.browser.view.picks, widget.form.parameters().limits
+        if limits != picks.table.limits:
+            picks.table.limits = limits
+            picks.refresh()
         is_blank = "diameter" not in widget.form.values()
         estimated = stored_estimates(folder).get("diameter") if is_blank else None
         if estimated != widget.estimated:  # a new layer for each micrograph would slow stepping
