@@ -26,7 +26,8 @@ from napari_spem.algorithms.picking.network.inputs import (
 from napari_spem.algorithms.picking.whitening import whiten
 from napari_spem.algorithms.picking.working_image import WorkingImage
 from napari_spem.algorithms.resampling import bin_mean
-from napari_spem.algorithms.simulate.grids.grid import random_conditions, simulate_grid
+from napari_spem.algorithms.simulate.grids.conditions import random_conditions, random_hard_case
+from napari_spem.algorithms.simulate.grids.grid import simulate_grid
 
 FIELD_PX, TILE_PX = 320, 192
 BATCH, NEW_FIELDS_PER_STEP, KEPT_FIELDS = 16, 2, 3000
@@ -89,10 +90,10 @@ class Network(nn.Module):
         return functional.interpolate(features, scale_factor=2.0)
 
 
-def simulate_field(rng: np.random.Generator) -> list[np.ndarray]:
+def simulate_field(rng: np.random.Generator, hard: bool) -> list[np.ndarray]:
     """The detail, the overview, the centres at half the sampling, and each cell's other truths."""
-    conditions = random_conditions(rng)
-    grid = simulate_grid(conditions, FIELD_PX, DIAMETER_PX, rng)
+    conditions, molecule = random_hard_case(rng) if hard else (random_conditions(rng), None)
+    grid = simulate_grid(conditions, FIELD_PX, DIAMETER_PX, rng, molecule)
     inputs = network_inputs(grid.pixels, whiten(WorkingImage(grid.pixels, DIAMETER_PX, 1)))
     xy = grid.particles.centre_xy
     along = np.exp(
@@ -151,23 +152,23 @@ def orthogonal_step(weight: Tensor, momentum: Tensor, rate: float) -> None:
     direction = weight.grad.lerp(momentum, 0.9).flatten(1)
     values, vectors = torch.linalg.eigh(direction @ direction.T)
     scales = (values.clamp(min=0) + 1e-4 * values[-1] + 1e-20).rsqrt()
-    weight.mul_(1 - 0.03 * rate)
+    weight.mul_(1 - 0.02 * rate)
     weight.sub_(((vectors * scales) @ vectors.T @ direction).view(weight.shape), alpha=rate)
 
 
-def train(steps: int, seed: int) -> Network:
-    torch.manual_seed(seed)
+def train(model: Network, steps: int, seed: int, hard: bool) -> None:
+    """One course, on usual grids, or at a lower rate on those with more hard cases."""
     rng = np.random.default_rng(seed)
-    model = Network().to(memory_format=torch.channels_last)
+    model.to(memory_format=torch.channels_last)
     hidden = {it[0].weight for it in model.modules() if isinstance(it, nn.Sequential)}
     momenta = {it: torch.zeros_like(it) for it in model.parameters() if it in hidden}
     adam = torch.optim.Adam(
         [it for it in model.parameters() if it not in hidden], betas=(0.9, 0.99)
     )
-    fields = [simulate_field(rng) for _ in range(8 * BATCH)]
+    fields = [simulate_field(rng, hard) for _ in range(8 * BATCH)]
     started, history = time.monotonic(), []
     for step in range(steps):
-        fields += [simulate_field(rng) for _ in range(NEW_FIELDS_PER_STEP)]
+        fields += [simulate_field(rng, hard) for _ in range(NEW_FIELDS_PER_STEP)]
         del fields[:-KEPT_FIELDS]
         tiles = [draw_tile(fields[index], rng) for index in rng.integers(len(fields), size=BATCH)]
         detail, overview, centres, others = (
@@ -178,19 +179,18 @@ def train(steps: int, seed: int) -> Network:
         parts = losses(model(detail, overview)[0], centres, others)
         parts.sum().backward()
         nn.utils.clip_grad_norm_(model.parameters(), 2)
-        schedule = min((step + 1) / 30, 1, (steps - step) / (0.7 * steps))
-        adam.param_groups[0]["lr"] = 4e-3 * schedule
+        schedule = min((step + 1) / 30, 1, (steps - step) / (0.85 * steps)) * (0.4 if hard else 1)
+        adam.param_groups[0]["lr"] = 3e-3 * schedule
         adam.step()
         with torch.no_grad():
             for weight, momentum in momenta.items():
-                orthogonal_step(weight, momentum, 0.02 * schedule)
+                orthogonal_step(weight, momentum, 0.012 * schedule)
         history.append(parts.detach().numpy())
         if (step + 1) % 100 == 0:
             means = np.mean(history[-100:], 0).round(3)
             print(
                 f"step {step + 1}, {time.monotonic() - started:.0f} s, losses {means}", flush=True
             )
-    return model
 
 
 def export(model: Network, path: Path) -> None:
@@ -209,7 +209,7 @@ def export(model: Network, path: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=12000)
+    parser.add_argument("--steps", type=int, default=9000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--out", type=Path, default=Path(network.__file__).with_name("weights.onnx")
@@ -217,4 +217,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # so that the result does not depend on the machine's cores
     torch.set_flush_denormal(True)
-    export(train(arguments.steps, arguments.seed), arguments.out)
+    torch.manual_seed(arguments.seed)
+    trained = Network()
+    train(trained, arguments.steps, arguments.seed, hard=False)
+    train(trained, arguments.steps * 3 // 10, arguments.seed + 1, hard=True)
+    export(trained, arguments.out)

@@ -192,6 +192,7 @@ class PickerModel:
     helps: bool  # if not, it picks as the untaught picker does
     pick_count: int
     micrograph_count: int
+    kept_share: float  # its picks in the lesson, over the untaught picker's
     name: str = "model"
 
     @property
@@ -199,9 +200,14 @@ class PickerModel:
         micrographs = f"{self.micrograph_count} micrograph{'s' * (self.micrograph_count != 1)}"
         lesson = f"{self.pick_count:,} picks on {micrographs}"
         figures = f"(F1) is {self.f1_before:.2f} untaught and {self.f1_after:.2f} taught"
-        if self.helps:
-            return f"learnt from {lesson}: agreement with them {figures}"
-        return f"the {lesson} did not help, and change nothing: agreement with them {figures}"
+        if_partial = "if some particles were left unpicked, pick them all, or draw a region"
+        if not self.helps:
+            line = f"the {lesson} did not help, and change nothing: agreement with them {figures}"
+            return f"{line}; {if_partial}" if self.f1_after > self.f1_before else line
+        line = f"learnt from {lesson}: agreement with them {figures}"
+        if self.kept_share < 0.5:
+            return f"{line}. It now picks only {self.kept_share:.0%} as many; {if_partial}"
+        return line
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Grids, masks and filters that every step shares. The centre of a box is index `n // 2`."""
 
+from functools import lru_cache
+
 import numpy as np
 import scipy
 
@@ -87,13 +89,15 @@ def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
     """Gaussian blur with mirrored edges, in a time that does not grow with `sigma_px`."""
     if sigma_px < 3:
         return scipy.ndimage.gaussian_filter(image, sigma_px)
-    # A Gaussian leaves nothing above 1 / sigma, so a corner of the cosine transform is enough.
-    bases = []
-    for size in image.shape:
-        order = np.arange(min(size, int(1.5 * size / sigma_px) + 2))
-        basis = np.cos(np.pi * np.outer(order, np.arange(size) + 0.5) / size)
-        basis /= np.linalg.norm(basis, axis=1, keepdims=True)
-        weight = gaussian_transfer(order / (2 * size), sigma_px)[:, None]
-        bases.append((basis * np.sqrt(weight)).astype(np.float32))
-    rows, columns = bases
+    rows, columns = (_blurring_basis(size, sigma_px) for size in image.shape)
     return rows.T @ (rows @ image @ columns.T) @ columns
+
+
+@lru_cache(32)
+def _blurring_basis(size: int, sigma_px: float) -> np.ndarray:
+    # A Gaussian leaves nothing above 1 / sigma, so a corner of the cosine transform is enough.
+    order = np.arange(min(size, int(1.5 * size / sigma_px) + 2))
+    basis = np.cos(np.pi * np.outer(order, np.arange(size) + 0.5) / size)
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    weight = gaussian_transfer(order / (2 * size), sigma_px)[:, None]
+    return (basis * np.sqrt(weight)).astype(np.float32)

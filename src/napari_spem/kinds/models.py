@@ -13,7 +13,15 @@ from napari_spem.io.arrays import pack_arrays, read_arrays, write_arrays
 
 MODEL_FILE = "model.npz"
 _FORMAT_NAME, _FORMAT = "spem_model_format", 1
-_FIGURES = ("diameter", "f1_before", "f1_after", "helps", "pick_count", "micrograph_count")
+_FIGURES = (
+    "diameter",
+    "f1_before",
+    "f1_after",
+    "helps",
+    "pick_count",
+    "micrograph_count",
+    "kept_share",
+)
 _PREFIX = "picker."  # of the names of the algorithm's own arrays
 _WHAT = "a model from spem train"
 

@@ -50,6 +50,7 @@ def run(
         bool(taught.helps),
         sum(len(lesson.xy) for lesson in lessons),
         len(lessons),
+        taught.kept_share,
     )
 
 

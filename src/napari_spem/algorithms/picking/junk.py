@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_spem.algorithms.picking.network.inputs import CELL_PX, DIAMETER_PX
+from napari_spem.algorithms.picking import tuning
+from napari_spem.algorithms.picking.network.inputs import CELLS_PER_DIAMETER, DIAMETER_PX
 from napari_spem.algorithms.picking.network.survey import survey
 from napari_spem.algorithms.picking.working_image import WorkingImage
 from napari_spem.algorithms.resampling import resize
 
-# A patch is junk if the network thinks so somewhere in it, and it reaches as far as any doubt.
-_LIKELY, _DOUBTFUL = 0.6, 0.3
+_FILM_DEPTH = 2  # diameters from the nearest ice
 
 
 def find_junk(image: WorkingImage) -> np.ndarray:
@@ -34,8 +34,13 @@ def _find_junk(image: WorkingImage) -> np.ndarray:
     if not image.pixels.any():
         return np.zeros((height, width), bool)
     chance = survey(image.rescaled(DIAMETER_PX)).junk
-    patches, _ = ndimage.label(chance > _DOUBTFUL)
-    chance = chance * np.isin(patches, np.r_[0, patches[chance > _LIKELY]])
-    cells = DIAMETER_PX / image.diameter_px / CELL_PX
-    region = 0, 0, min(width * cells, chance.shape[1]), min(height * cells, chance.shape[0])
-    return resize(chance, (height, width), "bilinear", region) > _DOUBTFUL
+    patches, _ = ndimage.label(chance > tuning.JUNK_DOUBTFUL)
+    junk = np.isin(patches, patches[chance > tuning.JUNK_LIKELY])
+    # What is this wide is film. Dirt gathers along its edge, and a box there would take some in.
+    film = ndimage.distance_transform_edt(junk) > _FILM_DEPTH * CELLS_PER_DIAMETER
+    if film.any():
+        reach = (_FILM_DEPTH + tuning.FILM_MARGIN) * CELLS_PER_DIAMETER
+        junk |= ndimage.distance_transform_edt(~film) < reach
+    cells = CELLS_PER_DIAMETER / image.diameter_px
+    region = 0, 0, min(width * cells, junk.shape[1]), min(height * cells, junk.shape[0])
+    return resize(junk, (height, width), "bilinear", region) > 0.5

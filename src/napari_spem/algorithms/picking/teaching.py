@@ -6,11 +6,23 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_spem.algorithms.picking.agreement import pair_points
+from napari_spem.algorithms.picking.network.survey import survey
 from napari_spem.algorithms.picking.peaks import nearest_pixels
-from napari_spem.algorithms.picking.templates import picker, scoring
+from napari_spem.algorithms.picking.templates import picker
 from napari_spem.algorithms.picking.templates.bank import Bank
-from napari_spem.algorithms.picking.templates.correction import correction_inputs, fit_correction
-from napari_spem.algorithms.picking.templates.patches import DIAMETER_PX, away_from_edge
+from napari_spem.algorithms.picking.templates.correction import (
+    Correction,
+    best_cut,
+    correction_inputs,
+    fit_weights,
+)
+from napari_spem.algorithms.picking.templates.patches import (
+    DIAMETER_PX,
+    away_from_edge,
+    box_rings,
+    normalise,
+    patch_windows,
+)
 from napari_spem.algorithms.picking.templates.picker import TemplateModel
 from napari_spem.algorithms.picking.templates.seeds import network_seeds
 from napari_spem.algorithms.picking.working_image import WorkingImage
@@ -22,6 +34,7 @@ FEWEST_PICKS = 5
 MOST_LESSONS = 8
 _HIT_PX = DIAMETER_PX / 4
 _FOLDS = 6
+_TELLS_APART_F1 = 2 / 3
 _STIFFNESSES = (1000, 100, 20)
 
 
@@ -48,6 +61,24 @@ class Taught:
     f1_before: float  # the untaught picker's agreement with the lesson
     f1_after: float  # the taught one's, on parts that its correction was not fitted to
     helps: bool  # or else `model` is the untaught one
+    kept_share: float  # the model's picks within the lessons, over the untaught picker's
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """How a model does on the lessons."""
+
+    model: TemplateModel
+    picks: int
+    hits: int
+    f1: float
+
+    def beats(self, other: "_Trial") -> bool:
+        """Picking less agrees better with any lesson that is only a few of the particles.
+
+        So a model that finds nothing new must be able to tell which of the old are wanted.
+        """
+        return self.f1 > other.f1 and (self.hits > other.hits or self.f1 > _TELLS_APART_F1)
 
 
 @dataclass(frozen=True)
@@ -58,9 +89,12 @@ class _Examples:
     inputs: np.ndarray  # (n, INPUT_COUNT)
     wanted: np.ndarray  # (n,)
     pick_count: int  # of the lessons, matched or not
+    clear: np.ndarray  # (m, INPUT_COUNT) of the whole micrographs, off the junk
 
-    def f1(self, picked: np.ndarray) -> float:
-        return float(2 * (picked & self.wanted).sum() / (picked.sum() + self.pick_count))
+    def trial(self, model: TemplateModel, odds: np.ndarray) -> _Trial:
+        picked = odds > model.cut
+        picks, hits = int(picked.sum()), int(self.wanted[picked].sum())
+        return _Trial(model, picks, hits, 2 * hits / (picks + self.pick_count))
 
 
 @repeatable()
@@ -94,52 +128,78 @@ def teach(lessons: list[Lesson], seed: int = 0, progress: Progress = silent) -> 
     ]
     progress(1, 4)
 
-    def examples_from(seeds_xy: list[np.ndarray]) -> _Examples | None:
-        bank = picker.learn_bank(images, seeds_xy, seed)
-        return bank and _examples(lessons, bank, list(map(len, seeds_xy)))
+    def examples_from(seeds_xy: list[np.ndarray], is_round: bool) -> _Examples | None:
+        bank = (
+            _round_bank(images, seeds_xy) if is_round else picker.learn_bank(images, seeds_xy, seed)
+        )
+        return _examples(lessons, bank, list(map(len, seeds_xy))) if bank else None
 
-    untaught, retrained = parallel_map(examples_from, [own_xy, taught_xy])
+    sources = [(own_xy, False), (taught_xy, False), (taught_xy, True)]
+    untaught, *others = parallel_map(lambda source: examples_from(*source), sources)
     progress(3, 4)
+    before = untaught.trial(untaught.model, untaught.inputs[:, 1]) if untaught else None
+    # From the least change to the greatest.
     trials = [
-        _corrected(it, stiffness)
-        for it in (untaught, retrained)
-        if it
+        _corrected(examples, stiffness, before.hits if before else 0)
+        for examples in filter(None, [untaught, *others])
         for stiffness in _STIFFNESSES
     ]
     if not trials:
-        raise InputError("the picks lie on a blank image, or on nothing but junk")
-    f1_after, model = max(trials, key=lambda trial: trial[0])
-    if untaught is None:
-        return Taught(model, 0.0, f1_after, True)
-    f1_before = untaught.f1(untaught.inputs[:, 1] > untaught.model.cut)
-    helps = f1_after > f1_before
-    return Taught(model if helps else untaught.model, f1_before, f1_after, helps)
+        raise InputError("nothing can be seen at the picks; check the diameter and polarity")
+    best = max(it.f1 for it in trials)
+    doubt = np.sqrt(best * (1 - best) / count) / 2
+    useful = [it for it in trials if it.f1 >= best - doubt and (not before or it.beats(before))]
+    if before and not useful:
+        return Taught(before.model, before.f1, best, helps=False, kept_share=1.0)
+    after, (f1_before, picks_before) = useful[0], (before.f1, before.picks) if before else (0.0, 0)
+    return Taught(after.model, f1_before, after.f1, True, after.picks / max(picks_before, 1))
+
+
+def _round_bank(images: list[WorkingImage], seeds_xy: list[np.ndarray]) -> Bank:
+    """The seeds' rotational average: the best template for particles too faint to align."""
+    patches = [
+        normalise(patch_windows(survey(image).whitened)[nearest_pixels(xy)])
+        for image, xy in zip(images, seeds_xy, strict=True)
+    ]
+    harmonics = box_rings().images_to_harmonics(np.concatenate(patches).mean(0, keepdims=True))
+    harmonics[:, :, 1:] = 0
+    return Bank(normalise(box_rings().harmonics_to_images(harmonics)), np.ones(1))
 
 
 def _examples(lessons: list[Lesson], bank: Bank, counts: list[int]) -> _Examples | None:
     matches = picker.match_all([it.image for it in lessons], bank)
     if not (model := picker.fit_model(bank, matches, counts)):
         return None
-    inputs, wanted = [], []
+    inputs, wanted, clear = [], [], []
     for lesson, found in zip(lessons, matches, strict=True):
         hit = np.isin(np.arange(len(found.xy)), pair_points(found.xy, lesson.xy, _HIT_PX)[:, 0])
         rejected = KDTree(lesson.rejected_xy).query(found.xy)[0] < _HIT_PX
         known = hit | (~found.on_junk & (lesson.covers(found.xy) | rejected))
-        odds = model.log_odds(lesson.image, found)
-        inputs.append(correction_inputs(lesson.image, found, odds)[known])
+        rows = correction_inputs(lesson.image, found, model.log_odds(lesson.image, found))
+        inputs.append(rows[known])
         wanted.append(hit[known])
+        clear.append(rows[~found.on_junk])
+    if not np.concatenate(wanted).any():
+        return None
     count = sum(len(it.xy) for it in lessons)
-    return _Examples(model, np.vstack(inputs), np.concatenate(wanted), count)
+    return _Examples(model, np.vstack(inputs), np.concatenate(wanted), count, np.vstack(clear))
 
 
-def _corrected(examples: _Examples, stiffness: float) -> tuple[float, TemplateModel]:
-    """The cross-validated F1 of a correction, and the model with it."""
+def _corrected(examples: _Examples, stiffness: float, seen: int) -> _Trial:
+    """Fit a correction, and try it by cross-validation.
+
+    `seen` is how many of the lessons' picks the untaught picker found.
+    """
     inputs, wanted = examples.inputs, examples.wanted
     # Matches come by falling evidence, so each fold gets its share of good and bad ones.
     folds, held_out = np.arange(len(inputs)) % _FOLDS, inputs[:, 1].copy()
     for fold in np.unique(folds):
         held = folds == fold
-        held_out[held] += inputs[held] @ fit_correction(inputs[~held], wanted[~held], stiffness)
-    cut = scoring.best_cut(held_out, examples.pick_count)
-    model = replace(examples.model, cut=cut, correction=fit_correction(inputs, wanted, stiffness))
-    return examples.f1(held_out > cut), model
+        held_out[held] += inputs[held] @ fit_weights(inputs[~held], wanted[~held], stiffness)
+    cut = best_cut(held_out, examples.pick_count)
+    weights = fit_weights(inputs, wanted, stiffness)
+    most_lift = 1 + max(0.0, cut - float(np.percentile(inputs[wanted, 1], 5)))
+    level = np.mean(examples.clear[:, 1] + np.minimum(examples.clear @ weights, most_lift))
+    blindness = max(0.0, 1 - seen / max(int(wanted[held_out > cut].sum()), 1))
+    correction = Correction(weights, most_lift, float(level), blindness)
+    return examples.trial(replace(examples.model, cut=cut, correction=correction), held_out)

@@ -1,6 +1,5 @@
 """Templates at every angle, compressed so that a few correlations give them all."""
 
-from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy import fft, ndimage
 from scipy.spatial import ConvexHull
 
 from napari_spem.algorithms.fourier import blur, radius_grid
+from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.contours import RAY_DIRECTIONS, radii_within
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.outline import describe_outlines
@@ -18,12 +18,12 @@ from napari_spem.algorithms.picking.templates.patches import (
     box_rings,
     normalise,
 )
-from napari_spem.runtime.parallel import parallel_map, thread_count
+from napari_spem.runtime.parallel import parallel_each, thread_count
 
 ANGLE_COUNT = 36
-_KEPT_ENERGY = 0.98
-_MOST_COMPONENTS = 64
+_KEPT_ENERGY = 0.98  # so that round templates, which need few components, are quick
 _LARGEST_TILE_PX = 320  # a tile's correlations then stay in the cache
+_ROWS_PER_BLOCK = 4
 
 
 class Bank:
@@ -42,32 +42,36 @@ class Bank:
         energy, vectors = energy[::-1], vectors[:, ::-1]
         needed = int(np.searchsorted(np.cumsum(energy), _KEPT_ENERGY * energy.sum())) + 1
         # rotated ≈ mixing @ components
-        self.mixing = np.ascontiguousarray(vectors[:, : min(needed, _MOST_COMPONENTS)])
+        self.mixing = np.ascontiguousarray(vectors[:, : min(needed, tuning.MOST_COMPONENTS)])
         self.components = self.mixing.T @ self.rotated
+        self._spectra: tuple[tuple[int, ...], np.ndarray] = (), np.empty(0)  # for one tile shape
 
         self.hollow = _is_hollow(np.average(images, 0, shares))
         self.ellipses = _outline_templates(images)
 
+    def best_z_map(self, image: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+        """Each pixel's highest correlation over all turned templates, in their (k,) `sigmas`."""
+        steps = [-(-size // -(-size // (_LARGEST_TILE_PX - BOX_PX))) for size in image.shape]
+        shape = tuple(fft.next_fast_len(step + BOX_PX - 1, real=True) for step in steps)
+        if (known := self._spectra)[0] != shape:
+            kernels = self.components.reshape(-1, BOX_PX, BOX_PX)
+            known = self._spectra = shape, fft.rfft2(kernels, shape, workers=thread_count()).conj()
+        mixing = self.mixing / np.repeat(sigmas, ANGLE_COUNT)[:, None]
+        padded, z_map = np.pad(image, BOX_PX // 2), np.empty_like(image)
 
-def correlate_in_tiles(
-    image: np.ndarray, kernels: np.ndarray, reduce: Callable[[np.ndarray], np.ndarray]
-) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Each region of (h, w), and `reduce` of its (kernels, rows, columns) correlations."""
-    steps = [-(-size // -(-size // (_LARGEST_TILE_PX - BOX_PX))) for size in image.shape]
-    shape = [fft.next_fast_len(step + BOX_PX - 1, real=True) for step in steps]
-    spectra = fft.rfft2(kernels.reshape(-1, BOX_PX, BOX_PX), shape, workers=thread_count()).conj()
-    padded = np.pad(image, BOX_PX // 2)
+        def fill(corner: tuple[int, int]) -> None:
+            top, left = corner
+            tile = fft.rfft2(padded[top : top + shape[0], left : left + shape[1]], shape)
+            maps = fft.irfft2(known[1] * tile, shape, overwrite_x=True, workers=thread_count())
+            region = z_map[top : top + steps[0], left : left + steps[1]]
+            for row in range(0, len(region), _ROWS_PER_BLOCK):
+                rows = region[row : row + _ROWS_PER_BLOCK]
+                block = maps[:, row : row + len(rows)].reshape(len(maps), -1)
+                rows[:] = (mixing @ block).max(0).reshape(len(rows), -1)[:, : rows.shape[1]]
 
-    def correlate(corner: tuple[int, int]) -> tuple[tuple[slice, slice], np.ndarray]:
-        top, left = corner
-        tile = fft.rfft2(padded[top : top + shape[0], left : left + shape[1]], shape)
-        maps = fft.irfft2(spectra * tile, shape, overwrite_x=True, workers=thread_count())
-        region = np.s_[top : top + steps[0], left : left + steps[1]]
-        height, width = image[region].shape
-        return region, reduce(maps[:, :height, :width])
-
-    corners = product(range(0, image.shape[0], steps[0]), range(0, image.shape[1], steps[1]))
-    return parallel_map(correlate, list(corners))
+        corners = product(range(0, image.shape[0], steps[0]), range(0, image.shape[1], steps[1]))
+        parallel_each(fill, list(corners))
+        return z_map
 
 
 def fit_to_box(templates: np.ndarray, scale: float) -> np.ndarray:

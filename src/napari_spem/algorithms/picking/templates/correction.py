@@ -1,23 +1,45 @@
 """A linear correction to the odds of each match, which a person's picks decide."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit
 
 from napari_spem.algorithms.fourier import radius_grid
 from napari_spem.algorithms.picking.network.survey import at_points, survey
 from napari_spem.algorithms.picking.peaks import nearest_pixels
-from napari_spem.algorithms.picking.templates.matching import MEASURES, Matches
+from napari_spem.algorithms.picking.templates.matching import OWN_MEASURES, Matches
 from napari_spem.algorithms.picking.templates.patches import BOX_PX, patch_windows
 from napari_spem.algorithms.picking.working_image import WorkingImage
 
-_RING_EDGES_PX = [1.2, 2.5, 4, 6, 8, 10, 12, 15, 18]
+_RING_EDGES_PX = [0.5, 1.5, 2.5, 4, 6, 8, 10, 12, 15, 18]
 _RINGS = np.digitize(radius_grid(BOX_PX), _RING_EDGES_PX).reshape(-1, 1) == range(
     len(_RING_EDGES_PX)
 )
 _RING_MEANS = (_RINGS / _RINGS.sum(0)).astype(np.float32)
-# Some measures are the same throughout a micrograph, so one lesson says nothing of them.
-_OWN_MEASURES = MEASURES.index("crowding")
-INPUT_COUNT = 2 + _OWN_MEASURES + 32 + 2 * len(_RING_EDGES_PX)
+INPUT_COUNT = 2 + OWN_MEASURES + 32 + 2 * len(_RING_EDGES_PX)
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What a lesson changed.
+
+    The untaught odds also say whether a whole micrograph holds particles. As far as they were blind
+    to the lesson's, that is set aside: `levelling` moves each micrograph's mean towards `level`.
+    """
+
+    weights: np.ndarray  # (INPUT_COUNT,)
+    most_lift: float  # in log odds; no match gains more than the lesson's own picks needed
+    level: float  # the mean corrected log odds off the junk, in the lesson
+    levelling: float  # from 0 to 1
+
+    def apply(self, image: WorkingImage, matches: Matches, odds: np.ndarray) -> np.ndarray:
+        """The (n,) corrected log odds."""
+        change = correction_inputs(image, matches, odds) @ self.weights
+        odds = odds + np.minimum(change, self.most_lift)
+        if matches.on_junk.all():
+            return odds
+        return odds + self.levelling * (self.level - odds[~matches.on_junk].mean())
 
 
 def correction_inputs(image: WorkingImage, matches: Matches, odds: np.ndarray) -> np.ndarray:
@@ -31,7 +53,7 @@ def correction_inputs(image: WorkingImage, matches: Matches, odds: np.ndarray) -
     columns = [
         np.ones_like(odds),
         odds,
-        matches.measures[:, :_OWN_MEASURES],
+        matches.measures[:, :OWN_MEASURES],
         at_points(seen.features, matches.xy).T,
         patches @ _RING_MEANS,
         np.log1p(patches**2 @ _RING_MEANS),
@@ -39,7 +61,7 @@ def correction_inputs(image: WorkingImage, matches: Matches, odds: np.ndarray) -
     return np.column_stack(columns)
 
 
-def fit_correction(inputs: np.ndarray, wanted: np.ndarray, stiffness: float) -> np.ndarray:
+def fit_weights(inputs: np.ndarray, wanted: np.ndarray, stiffness: float) -> np.ndarray:
     """Logistic regression on (n, INPUT_COUNT), for the (n,) mask of the wanted matches.
 
     A ridge of that `stiffness` pulls the weights to zero, where nothing changes. The two that only
@@ -59,3 +81,12 @@ def fit_correction(inputs: np.ndarray, wanted: np.ndarray, stiffness: float) -> 
     weights /= sigma
     weights[0] -= weights @ mean
     return weights.astype(np.float32)
+
+
+def best_cut(odds: np.ndarray, particle_count: int) -> float:
+    """The log odds above which the expected F1 is about highest, if (n,) `odds` are true."""
+    cuts = np.linspace(-5, 5, 201)
+    picked = odds > cuts[:, None]
+    expected_f1 = 2 * picked @ expit(odds) / (picked.sum(1) + particle_count)
+    # The middle of a plateau is safer than its highest point, when the next micrograph differs.
+    return float(cuts[expected_f1 >= 0.99 * expected_f1.max()].mean())

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_spem.algorithms.fourier import blur, centred_axis, radius_grid
 from napari_spem.algorithms.interpolation import parabola_offset
+from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.junk import find_junk
-from napari_spem.algorithms.picking.network.survey import at_points, survey
+from napari_spem.algorithms.picking.network.survey import Survey, at_points, survey
 from napari_spem.algorithms.picking.peaks import local_maxima, nearest_pixels, thin
-from napari_spem.algorithms.picking.templates.bank import ANGLE_COUNT, Bank, correlate_in_tiles
+from napari_spem.algorithms.picking.templates.bank import ANGLE_COUNT, Bank
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
     DIAMETER_PX,
@@ -20,7 +22,7 @@ from napari_spem.algorithms.picking.templates.patches import (
     patch_windows,
 )
 from napari_spem.algorithms.picking.working_image import WorkingImage
-from napari_spem.algorithms.statistics import robust_sigma
+from napari_spem.algorithms.statistics import robust_sigma, subsample
 from napari_spem.runtime.parallel import in_batches, parallel_map
 
 # The columns of `Matches.measures`. The scoring is trained on them, in this order.
@@ -33,19 +35,22 @@ MEASURES = (
     "overrun",  # how well templates also fit half a diameter away, as on a longer stack
     "centre",  # the network's chance of a particle here
     "log centre",
+    "texture",  # fine detail, in sigmas above the micrograph's usual
     "log junk",  # its chance of junk here
     "log major",  # its outline's axes, in diameters
     "log minor",
     "log share",  # how common the best template is
-    "rival distance",  # to the nearest better match, in diameters
+    "log rival distance",  # to the nearest better match, in diameters
     "rival lead",  # that match's further evidence
+    "relative log z",  # less that of this micrograph's particles, which defocus and ice change
+    "relative correlation",
     "crowding",  # the log of the network's chances over the whole micrograph
     "skew",  # of the micrograph's correlations; that of noise is 0
 )
-_LEAST_EVIDENCE = -2.5
-_SPACING_PX = 0.45 * DIAMETER_PX
+OWN_MEASURES = MEASURES.index("crowding")  # the later ones are those of the whole micrograph
+_LEAST_CHANCE = 0.01  # the network is never more certain than this that a place is empty
+_LEAST_EVIDENCE = -3.5  # far below any threshold; it only saves time
 _PATCHES_PER_BLOCK = 512
-_PIXELS_PER_BLOCK = 1024
 Columns = tuple[np.ndarray, ...]
 
 
@@ -60,42 +65,74 @@ class Matches:
     on_junk: np.ndarray  # (n,)
     z_map: np.ndarray  # (h, w) of the best template and angle
 
+    def __getitem__(self, measure: str) -> np.ndarray:
+        return self.measures[:, MEASURES.index(measure)]
+
 
 def match_templates(image: WorkingImage, bank: Bank) -> Matches:
     """Find and measure the places where the templates fit and the network sees a centre."""
     seen, junk = survey(image), find_junk(image)
     sigmas, skew = _noise_response(seen.whitened, junk, bank)
-    mixing = bank.mixing / np.repeat(sigmas, ANGLE_COUNT)[:, None]
-    z_map = _best_z_map(seen.whitened, bank.components, mixing)
-    log_centres = np.log(seen.centres + 0.01)
-    local_sigma = np.sqrt(np.maximum(blur(seen.whitened**2, DIAMETER_PX / 3), 0.1))
-    xy, evidence = local_maxima(z_map / local_sigma + log_centres, _LEAST_EVIDENCE)
-    kept = thin(xy, evidence, _SPACING_PX)
+    z_map = bank.best_z_map(seen.whitened, sigmas)
+    texture = _texture(seen.whitened)
+    xy, evidence = local_maxima(_evidence(seen, junk, z_map, texture), _LEAST_EVIDENCE)
+    kept = thin(xy, evidence, tuning.SPACING * DIAMETER_PX)
     kept = kept[away_from_edge(xy[kept], z_map.shape, 0.35)]
     xy, evidence = xy[kept], evidence[kept]
     at = nearest_pixels(xy)
 
     def measure(patches: np.ndarray) -> Columns:
-        row, psi_deg, z = _fit(patches @ bank.components.T @ mixing.T, bank)
+        row, psi_deg, z = _fit(patches @ bank.rotated.T / np.repeat(sigmas, ANGLE_COUNT), bank)
         return row // ANGLE_COUNT, psi_deg, z, *_compare(patches, bank.rotated[row])
 
-    template, psi_deg, z, *compared = _measure_patches(seen.whitened, xy, measure)
+    template, psi_deg, z, correlation, *compared = _measure_patches(seen.whitened, xy, measure)
+    strengths = np.array([np.log(z + 1), correlation])
+    weights = seen.centres[at] ** 2 * ~junk[at]
+    usual_strengths = strengths @ weights / (weights.sum() + 1e-9)
     columns = [
         np.arcsinh(evidence / 3),
-        np.log(z + 1),
+        *strengths,
         *compared,
         (_highest_beside(z_map, xy) + 1) / (np.maximum(z_map[at], 0) + 1),
         seen.centres[at],
-        log_centres[at],
-        np.log(at_points(seen.junk[None], xy)[0] + 0.01),
+        np.log(seen.centres[at] + _LEAST_CHANCE),
+        texture[at],
+        np.log(at_points(seen.junk[None], xy)[0] + _LEAST_CHANCE),
         *np.log(seen.ellipses(xy).axes_px.T / DIAMETER_PX),
         np.log(bank.shares[template]),
         *_nearest_rivals(xy, evidence),
+        *(strengths - usual_strengths[:, None]),
         np.log(np.mean(seen.centres[::2, ::2] ** 2 * ~junk[::2, ::2]) + 1e-5),
         np.arcsinh(3 * skew),
     ]
     measures = np.stack(np.broadcast_arrays(*columns), 1, dtype=np.float32)
     return Matches(xy, template, psi_deg, measures, junk[at], z_map)
+
+
+def _evidence(seen: Survey, junk: np.ndarray, z_map: np.ndarray, texture: np.ndarray) -> np.ndarray:
+    """The (h, w) sum of the templates' fit, fine detail, and the network's log chance.
+
+    Detail counts as far as this micrograph's particles have it.
+    """
+    fit = z_map / np.sqrt(np.maximum(blur(seen.whitened**2, DIAMETER_PX / 3), 0.1))
+    at_particles = (seen.centres[::2, ::2] ** 2 * ~junk[::2, ::2]) ** 2 + 1e-12
+    usual_fit, usual_texture = (
+        np.average(it[::2, ::2], weights=at_particles) for it in (fit, texture)
+    )
+    total = fit + max(usual_texture, 0) / max(usual_fit, 1) * texture
+    # A faint particle's likelihood has several small peaks, whose sum marks its centre better.
+    likelihood = np.exp(np.clip(total, -20, 60)) * (seen.centres + _LEAST_CHANCE)
+    return np.log(ndimage.gaussian_filter(likelihood, DIAMETER_PX / 10, truncate=3))
+
+
+def _texture(whitened: np.ndarray) -> np.ndarray:
+    """The (h, w) power of fine detail, in sigmas above the micrograph's usual, up to 2.
+
+    Detail that differs from view to view is in no template, but still marks a particle.
+    """
+    power = blur((whitened - blur(whitened, DIAMETER_PX / 20)) ** 2, DIAMETER_PX / 5)
+    usual = subsample(power, 4000)
+    return np.minimum((power - np.median(usual)) / (robust_sigma(usual) or np.inf), 2)
 
 
 def _noise_response(whitened: np.ndarray, junk: np.ndarray, bank: Bank) -> tuple[np.ndarray, float]:
@@ -123,24 +160,7 @@ def _nearest_rivals(xy: np.ndarray, evidence: np.ndarray) -> Columns:
     distance = np.where(index < np.arange(len(xy))[:, None], distance_px / DIAMETER_PX, np.inf)
     nearest = np.arange(len(xy)), distance.argmin(1)
     rival = np.where(distance[nearest] < 1.2, index[nearest], np.arange(len(xy)))
-    return np.minimum(distance[nearest], 1.2), np.log1p(evidence[rival] - evidence)
-
-
-def _best_z_map(whitened: np.ndarray, components: np.ndarray, mixing: np.ndarray) -> np.ndarray:
-    """Each pixel's highest z over templates and angles."""
-
-    def highest(maps: np.ndarray) -> np.ndarray:
-        flat = maps.reshape(len(maps), -1)
-        best = np.empty(flat.shape[1], np.float32)
-        for start in range(0, len(best), _PIXELS_PER_BLOCK):
-            at = slice(start, start + _PIXELS_PER_BLOCK)
-            best[at] = (mixing @ flat[:, at]).max(0)
-        return best.reshape(maps.shape[1:])
-
-    z_map = np.empty_like(whitened)
-    for region, best in correlate_in_tiles(whitened, components, highest):
-        z_map[region] = best
-    return z_map
+    return np.log(np.minimum(distance[nearest], 1.2)), np.log1p(evidence[rival] - evidence)
 
 
 def _measure_patches(

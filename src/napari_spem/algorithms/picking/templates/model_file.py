@@ -8,7 +8,7 @@ import xxhash
 from napari_spem.algorithms.picking.network.survey import weights
 from napari_spem.algorithms.picking.templates import scoring
 from napari_spem.algorithms.picking.templates.bank import Bank
-from napari_spem.algorithms.picking.templates.correction import INPUT_COUNT
+from napari_spem.algorithms.picking.templates.correction import INPUT_COUNT, Correction
 from napari_spem.algorithms.picking.templates.matching import MEASURES
 from napari_spem.algorithms.picking.templates.patches import BOX_PX
 from napari_spem.algorithms.picking.templates.picker import TemplateModel
@@ -17,15 +17,19 @@ _MOST_TEMPLATES = 100
 
 
 def to_arrays(model: TemplateModel) -> dict[str, np.ndarray]:
-    correction = np.zeros(INPUT_COUNT) if model.correction is None else model.correction
+    correction = model.correction or Correction(np.zeros(INPUT_COUNT, np.float32), 0, 0, 0)
     return {
         "network": _fingerprint(),
         "templates": model.bank.images,
         "shares": model.bank.shares,
         "typical": model.typical.overall,
+        "spreads": model.typical.spreads,
         "typical_by_template": model.typical.by_template,
         "cut": np.array(model.cut),
-        "correction": correction,
+        "correction": correction.weights,
+        "correction_limits": np.array(
+            [correction.most_lift, correction.level, correction.levelling]
+        ),
     }
 
 
@@ -47,15 +51,18 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> TemplateModel:
     if not (count and (shares > 0).all() and np.allclose((templates**2).sum((1, 2)), 1, 0.01)):
         raise ValueError("its templates are damaged")
     typical = scoring.Typical(
-        checked("typical", 2 * len(MEASURES) + 2),
         checked("typical_by_template", count, len(MEASURES)),
+        np.maximum(checked("spreads", len(MEASURES)), 1e-3),
+        checked("typical", len(MEASURES) + 2),
     )
-    correction = checked("correction", INPUT_COUNT)
+    correction = Correction(
+        checked("correction", INPUT_COUNT), *checked("correction_limits", 3).tolist()
+    )
     return TemplateModel(
         Bank(templates, shares),
         typical,
         float(checked("cut")),
-        correction if correction.any() else None,
+        correction if correction.weights.any() else None,
     )
 
 

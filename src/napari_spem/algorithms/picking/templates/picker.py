@@ -1,17 +1,18 @@
 """Learning a model from a few micrographs, and picking any micrograph with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.candidates import Candidates
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.picking.network.survey import Survey, survey
 from napari_spem.algorithms.picking.templates import scoring
 from napari_spem.algorithms.picking.templates.bank import Bank
-from napari_spem.algorithms.picking.templates.correction import correction_inputs
-from napari_spem.algorithms.picking.templates.matching import Matches, match_templates
+from napari_spem.algorithms.picking.templates.correction import Correction
+from napari_spem.algorithms.picking.templates.matching import MEASURES, Matches, match_templates
 from napari_spem.algorithms.picking.templates.seeds import hollow_seeds, network_seeds, solid_seeds
 from napari_spem.algorithms.picking.templates.training import train_templates
 from napari_spem.algorithms.picking.working_image import WorkingImage
@@ -21,6 +22,7 @@ from napari_spem.runtime.progress import Progress, part_of, silent
 Shape = Literal["auto", "hollow", "solid"]
 
 FEWEST_SEEDS = 3
+_LOG_AXES = [MEASURES.index("log major"), MEASURES.index("log minor")]
 _SEEDS = {"auto": network_seeds, "hollow": hollow_seeds, "solid": solid_seeds}
 
 
@@ -31,16 +33,16 @@ class TemplateModel:
     bank: Bank
     typical: scoring.Typical
     cut: float  # the log odds at the threshold
-    correction: np.ndarray | None = None  # the weights of `correction_inputs`
+    correction: Correction | None = None
+    # Templates that were given say which views are wanted, so a match must also look like one.
+    least_correlation: float | None = None
 
     def log_odds(
         self, image: WorkingImage, matches: Matches, closed_rim: bool = True
     ) -> np.ndarray:
         """The (n,) log odds that each match is a particle."""
-        odds = scoring.log_odds(scoring.scoring_inputs(matches, self.typical, closed_rim))
-        if self.correction is None:
-            return odds
-        return odds + correction_inputs(image, matches, odds) @ self.correction
+        odds = scoring.log_odds(matches, self.typical, closed_rim)
+        return self.correction.apply(image, matches, odds) if self.correction else odds
 
 
 @repeatable()
@@ -69,7 +71,10 @@ def learn_model(
     """
     seeds_xy = list(parallel_map(_SEEDS[shape], images))
     bank = learn_bank(images, seeds_xy, seed, part_of(progress, 0.2, 0.8))
-    return bank and _tried(images, bank, list(map(len, seeds_xy)), part_of(progress, 0.8, 1))
+    if bank is None:
+        return None
+    matches = match_all(images, bank, part_of(progress, 0.8, 1))
+    return _if_it_finds_any(fit_model(bank, matches, list(map(len, seeds_xy))), matches)
 
 
 @repeatable()
@@ -93,7 +98,13 @@ def calibrate_model(
         None if the templates match nothing.
     """
     bank = Bank(templates, np.full(len(templates), 1 / len(templates)))
-    return _tried(images, bank, list(map(len, parallel_map(network_seeds, images))), progress)
+    counts = list(map(len, parallel_map(network_seeds, images)))
+    matches = match_all(images, bank, progress)
+    if not (model := _if_it_finds_any(fit_model(bank, matches, counts), matches)):
+        return None
+    correlations = np.sort(np.concatenate([it["correlation"][~it.on_junk] for it in matches]))
+    best = np.median(correlations[-max(FEWEST_SEEDS, sum(counts) // 4) :])
+    return replace(model, least_correlation=tuning.LIKENESS * float(best))
 
 
 def pick_with_model(
@@ -126,6 +137,8 @@ def pick_with_model(
         "template match": matches.z_map,
     }
     score = scoring.THRESHOLD + scoring.SCORE_PER_LOG_ODDS * margin
+    if model.least_correlation:
+        score = np.minimum(score, matches["correlation"] / model.least_correlation)
     return Candidates(matches.xy, score, _ellipses(seen, matches, model), stages)
 
 
@@ -150,29 +163,30 @@ def match_all(images: list[WorkingImage], bank: Bank, progress: Progress = silen
 def fit_model(bank: Bank, matches: list[Matches], counts: list[int]) -> TemplateModel | None:
     """The model for a bank's matches in micrographs that hold about `counts` particles."""
     typical = scoring.find_typical(matches, counts, len(bank.images))
-    return typical and TemplateModel(bank, typical, scoring.best_cut(_odds(matches, typical)))
+    if typical is None:
+        return None
+    return TemplateModel(bank, typical, scoring.default_cut(_odds(matches, typical)))
 
 
-def _tried(
-    images: list[WorkingImage], bank: Bank, counts: list[int], progress: Progress
-) -> TemplateModel | None:
-    """`fit_model`, if that finds some matches which are likelier to be particles than not."""
-    matches = match_all(images, bank, progress)
-    model = fit_model(bank, matches, counts)
-    if model and (_odds(matches, model.typical) > 0).sum() >= max(FEWEST_SEEDS, len(images)):
+def _if_it_finds_any(model: TemplateModel | None, matches: list[Matches]) -> TemplateModel | None:
+    """The model, if a few matches are likelier to be particles than not."""
+    if model and (_odds(matches, model.typical) > 0).sum() >= max(FEWEST_SEEDS, len(matches)):
         return model
     return None
 
 
 def _odds(matches: list[Matches], typical: scoring.Typical) -> np.ndarray:
-    return np.concatenate(
-        [scoring.log_odds(scoring.scoring_inputs(it, typical))[~it.on_junk] for it in matches]
-    )
+    return np.concatenate([scoring.log_odds(it, typical)[~it.on_junk] for it in matches])
 
 
 def _ellipses(seen: Survey, matches: Matches, model: TemplateModel) -> Ellipses:
-    """Each particle's own. A hollow one has few views, whose templates give the better shape."""
-    if not model.bank.hollow:
+    """The network's outline of each particle.
+
+    A hollow one has few, sharp views. Their templates give its shape, and the network its size.
+    """
+    if not model.bank.hollow or len(model.bank.images) == 1:
         return seen.ellipses(matches.xy)
     posed = model.bank.ellipses[matches.template]
-    return Ellipses(matches.xy, posed.axes_px, (posed.angle_deg - matches.psi_deg) % 180)
+    log_sizes = (matches.measures - model.typical.by_template[matches.template])[:, _LOG_AXES]
+    axes_px = posed.axes_px * np.exp(log_sizes.mean(1, keepdims=True))
+    return Ellipses(matches.xy, axes_px, (posed.angle_deg - matches.psi_deg) % 180)

@@ -10,11 +10,13 @@ from importlib.resources import files
 import numpy as np
 from scipy.special import expit
 
+from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.templates.matching import MEASURES, Matches
 
 THRESHOLD = 1.0
 SCORE_PER_LOG_ODDS = 0.1
 _OF_THE_RIM = [MEASURES.index(name) for name in ("weakest rim", "overrun")]
+_CUT_RANGE = -3, 1.1  # a chance under 5% is never enough, and one over 75% always is
 _PRIOR_MEMBERS = 3  # a template of few members takes most of its medians from them all
 
 
@@ -22,8 +24,9 @@ _PRIOR_MEMBERS = 3  # a template of few members takes most of its medians from t
 class Typical:
     """What a data set's best matches measure."""
 
-    overall: np.ndarray  # (2 * MEASURES + 2,) medians, spreads, and the logs of count and density
     by_template: np.ndarray  # (templates, MEASURES) medians
+    spreads: np.ndarray  # (MEASURES,) about those
+    overall: np.ndarray  # (MEASURES + 2,) medians, and the logs of their count and density
 
 
 def find_typical(matches: list[Matches], counts: list[int], templates: int) -> Typical | None:
@@ -33,15 +36,13 @@ def find_typical(matches: list[Matches], counts: list[int], templates: int) -> T
     template = np.concatenate([it.template[at] for it, at in zip(matches, best, strict=True)])
     if not len(measures):
         return None
-    low, median, high = np.percentile(measures, [20, 50, 80], 0)
-    by_template = [
-        np.median(np.vstack([measures[template == index], *[median] * _PRIOR_MEMBERS]), 0)
-        for index in range(templates)
-    ]
+    median = np.median(measures, 0)
+    members = (measures[template == index] for index in range(templates))
+    by_template = np.array([np.median([*it, *[median] * _PRIOR_MEMBERS], 0) for it in members])
+    spreads = np.median(np.abs(measures - by_template[template]), 0) + 0.03
     # The scoring never saw larger data sets than this, and more particles change nothing.
     amounts = min(len(measures), 200), len(measures) / sum(it.z_map.size for it in matches)
-    overall = np.r_[median, high - low, np.log(amounts)]
-    return Typical(overall.astype(np.float32), np.array(by_template, np.float32))
+    return Typical(by_template, spreads, np.r_[median, np.log(amounts)].astype(np.float32))
 
 
 def scoring_inputs(matches: Matches, typical: Typical, closed_rim: bool = True) -> np.ndarray:
@@ -49,30 +50,25 @@ def scoring_inputs(matches: Matches, typical: Typical, closed_rim: bool = True) 
     measures, usual = matches.measures.copy(), typical.by_template[matches.template]
     if not closed_rim:
         measures[:, _OF_THE_RIM] = usual[:, _OF_THE_RIM]
-    overall = np.broadcast_to(typical.overall, (len(measures), len(typical.overall)))
-    return np.hstack([measures, measures - usual, overall])
+    oddness = np.arcsinh((measures - usual) / typical.spreads / 3)
+    of_data_set = np.tile(np.r_[np.log(typical.spreads), typical.overall], (len(measures), 1))
+    return np.hstack([measures, oddness, of_data_set])
 
 
-def log_odds(inputs: np.ndarray) -> np.ndarray:
-    """The (n,) log odds of a particle, for the rows of `scoring_inputs`."""
+def log_odds(matches: Matches, typical: Typical, closed_rim: bool = True) -> np.ndarray:
+    """The (n,) log odds that each match is a particle."""
+    inputs = scoring_inputs(matches, typical, closed_rim)
+    overrun = inputs[:, len(MEASURES) + MEASURES.index("overrun")]
     *hidden, last = layers()
     for layer in hidden:
         inputs = np.maximum(inputs @ layer[:-1] + layer[-1], 0)
-    return inputs @ last[:-1, 0] + last[-1, 0]
+    return inputs @ last[:-1, 0] + last[-1, 0] - tuning.OVERRUN_COST * overrun
 
 
-def best_cut(odds: np.ndarray, particle_count: int = 0) -> float:
-    """The log odds above which picks have the highest expected F1, if the (n,) odds are true.
-
-    Without `particle_count`, every particle is taken to be among the matches.
-    """
-    chance = np.sort(expit(odds))[::-1]
-    expected_f1 = (
-        2 * np.cumsum(chance) / (np.arange(1, len(chance) + 1) + (particle_count or chance.sum()))
-    )
-    # A pick raises F1 exactly when its chance is over half of that F1 (Lipton et al. 2014).
-    least = max(float(expected_f1.max(initial=0)) / 2, 1e-3)
-    return float(np.log(least / (1 - least)))
+def default_cut(odds: np.ndarray) -> float:
+    """The log odds at the threshold: somewhat below those of the typical particle among (n,)."""
+    typical = np.quantile(odds, 0.5, method="inverted_cdf", weights=expit(odds) + 1e-9)
+    return float(np.clip(typical - tuning.TOLERANCE, *_CUT_RANGE))
 
 
 @cache

@@ -42,5 +42,5 @@ def hollow_seeds(image: WorkingImage) -> np.ndarray:
 
 
 def _usable(image: WorkingImage, xy: np.ndarray) -> np.ndarray:
-    xy = xy[away_from_edge(xy, image.pixels.shape, 0.6)]
+    xy = xy[away_from_edge(xy, image.pixels.shape, 0.5)]
     return xy[~find_junk(image)[nearest_pixels(xy)]]

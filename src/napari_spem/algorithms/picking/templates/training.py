@@ -8,6 +8,7 @@ from napari_spem.algorithms.alignment.reference_frame import to_image_frame
 from napari_spem.algorithms.alignment.search import Matches, Search, shift_grid
 from napari_spem.algorithms.clustering.cmeans import cmeans
 from napari_spem.algorithms.fourier import gaussian_transfer, soft_disc
+from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.peaks import nearest_pixels
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
@@ -19,11 +20,8 @@ from napari_spem.algorithms.picking.templates.patches import (
 )
 from napari_spem.runtime.progress import Progress, silent
 
-_MOST_TEMPLATES = 5
-_ROUNDS = 6
 _MOST_SEEDS = 400
 _SEEDS_PER_CLASS = 4
-_SHIFT_SIGMA_PX = 1.2
 _ORIGINS_PX = shift_grid(2.2, 1.1)
 _KEPT_CELLS = 16
 _WITHIN_PARTICLE = soft_disc(BOX_PX, 0.5 * DIAMETER_PX, 0.62 * DIAMETER_PX)
@@ -42,32 +40,29 @@ def train_templates(
     harmonics = rings.samples_to_harmonics(samples)
     power = (np.abs(harmonics) ** 2).mean(0)
     noise = power.sum(1) / (2 * np.pi * rings.frequencies / BOX_PX * (MASK**2).sum())
-    noise = np.maximum(noise, 0.05 * noise.max()).astype(np.float32)[:, None]
-    shift_prior = -(_ORIGINS_PX**2).sum(1) / (2 * _SHIFT_SIGMA_PX**2)
+    noise = (noise + 1e-12).astype(np.float32)[:, None]
 
-    classes = int(np.clip(len(samples) // _SEEDS_PER_CLASS, 1, _MOST_TEMPLATES))
+    classes = int(np.clip(len(samples) // _SEEDS_PER_CLASS, 1, tuning.MOST_TEMPLATES))
     references, counts = _first_references(harmonics, classes, rng)
-    for done in range(_ROUNDS):
-        progress(done, _ROUNDS)
+    for done in range(tuning.ROUNDS):
+        progress(done, tuning.ROUNDS)
         class_prior = np.log(counts) - (np.abs(references) ** 2 / noise).sum((1, 2)) / 2
         whitened_seeds = rings.samples_to_harmonics(samples) / noise
         step = Search(rings, references, _ORIGINS_PX).expect(
-            whitened_seeds, class_prior, shift_prior, _KEPT_CELLS
+            whitened_seeds, class_prior, np.zeros(len(_ORIGINS_PX)), _KEPT_CELLS
         )
         counts = step.memberships.sum(0)
         references = _shrunk_averages(step.sums * noise, counts, power)
-        if done < _ROUNDS - 1:
-            centres = centres_of_mass(rings, references, 0.04 * DIAMETER_PX, _WITHIN_PARTICLE)
+        if done < tuning.ROUNDS - 1:
+            centres = centres_of_mass(rings, references, 1.0, _WITHIN_PARTICLE)
             moved = rings.harmonics_to_samples(references) * rings.shift_phases(-centres)
             references = rings.samples_to_harmonics(moved)
             seeds.follow(centres, step.poses)
             samples = seeds.samples()
-        kept = counts >= min(max(1.5, 0.04 * len(samples)), counts.max())
+        kept = counts >= min(1.5, counts.max())  # one image is no average
         references, counts = references[kept], counts[kept]
     images = normalise(rings.harmonics_to_images(references))
     order = np.argsort(-counts)
-    straight = _is_straight(images[order])
-    order = order if straight.all() else order[~straight]
     return images[order], counts[order] / counts[order].sum()
 
 
@@ -108,7 +103,7 @@ def _first_references(
     used = np.unique(labels)
     central = [((features - centres[label]) ** 2).sum(1).argmin() for label in used]
     # A single image is mostly noise, so its detail is damped and only breaks the symmetry.
-    damping = 0.7 * gaussian_transfer(box_rings().frequencies, 0.08 * DIAMETER_PX)
+    damping = gaussian_transfer(box_rings().frequencies, 0.08 * DIAMETER_PX)
     references = harmonics[central] * damping.astype(np.float32)[:, None]
     references[:, :, 0] = [harmonics[labels == label, :, 0].mean(0) for label in used]
     return references, np.bincount(labels)[used]
@@ -121,10 +116,3 @@ def _shrunk_averages(sums: np.ndarray, counts: np.ndarray, power: np.ndarray) ->
     found = ndimage.uniform_filter1d(np.abs(averages) ** 2, 3, axis=1)
     by_chance = ndimage.uniform_filter1d(power, 3, axis=0) / np.maximum(members, 3)
     return averages * np.maximum(1 - 2 * by_chance / np.maximum(found, 1e-20), 0)
-
-
-def _is_straight(images: np.ndarray) -> np.ndarray:
-    """The (k,) mask of the averages of filaments and edges, whose slopes all point one way."""
-    down, right = np.gradient(images, axis=(1, 2))
-    slopes = (right + 1j * down) * (MASK == 1)
-    return np.abs((slopes**2).sum((1, 2))) > 0.8 * (np.abs(slopes) ** 2).sum((1, 2))

@@ -1,40 +1,19 @@
 """One field of view of an ordinary grid, with its truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from napari_spem.algorithms.fourier import blur
 from napari_spem.algorithms.picking.ellipses import Ellipses
 from napari_spem.algorithms.simulate.grids.chance import log_uniform
+from napari_spem.algorithms.simulate.grids.conditions import Conditions
 from napari_spem.algorithms.simulate.grids.imaging import Microscope, random_microscope, spoil
 from napari_spem.algorithms.simulate.grids.junk import Junk
 from napari_spem.algorithms.simulate.grids.molecules import Molecule, random_molecule, render
 from napari_spem.algorithms.simulate.grids.packing import pack
 
-# How often each kind of junk is in view.
-JUNK_SHARES = {
-    "frost": 0.45,
-    "specks": 0.25,
-    "sponge": 0.14,
-    "filaments": 0.13,
-    "film": 0.18,
-    "tear": 0.03,
-    "aggregate": 0.15,
-    "broken": 0.35,
-    "debris": 0.25,
-}
 _MOST_PER_SQUARE_DIAMETER = 2.0
-
-
-@dataclass(frozen=True)
-class Conditions:
-    length: float = 1.0  # the particle's longest dimension, over the diameter that was given
-    coverage: float = 0.2  # the share of the ice under particles
-    signal_to_noise: float = 15.0  # of one particle, to a matched filter
-    stain: bool = False
-    support: bool = False  # a continuous film under everything
-    junk: tuple[str, ...] = ()  # of JUNK_SHARES
 
 
 @dataclass(frozen=True)
@@ -43,25 +22,6 @@ class Grid:
     particles: Ellipses  # also those on the film round the hole
     junk: np.ndarray  # (size, size) mask
     film: np.ndarray  # the part of that which is the film
-
-
-def random_conditions(rng: np.random.Generator) -> Conditions:
-    """People give a diameter that is about right, or too large; a ladder of scales gives any."""
-    lengths = [(0.7, 1.2), (0.5, 1.45), (0.25, 0.55), (1.45, 2.2)]
-    length = log_uniform(rng, *lengths[rng.choice(4, p=[0.62, 0.24, 0.1, 0.04])])
-    coverage = [0, log_uniform(rng, 0.02, 0.2), rng.uniform(0.2, 0.8)][
-        rng.choice(3, p=[0.1, 0.3, 0.6])
-    ]
-    stain = rng.random() < 0.1
-    strongest = 120 if stain or rng.random() < 0.08 else 28
-    return Conditions(
-        length,
-        coverage,
-        log_uniform(rng, 4, strongest) * min(1, length**0.25),
-        stain,
-        rng.random() < 0.1,
-        tuple(kind for kind, share in JUNK_SHARES.items() if rng.random() < share),
-    )
 
 
 def simulate_grid(
@@ -84,11 +44,22 @@ def simulate_grid(
     for kind in conditions.junk:
         if kind == "aggregate":
             junk.add_aggregate(scale * specimen.heap())
+        elif kind == "impurity":
+            rare = replace(
+                conditions,
+                length=conditions.length * rng.uniform(0.5, 1.3),
+                coverage=conditions.coverage * rng.uniform(0.01, 0.05) + 0.003,
+            )
+            other = _Specimen(random_molecule(rng), rare, size_px, diameter_px, rng)
+            strength = conditions.signal_to_noise * rng.uniform(0.4, 1.2) * 2
+            projection, strangers = other.scattered(junk.solid)
+            projection *= strength / microscope.signal_to_noise(other.alone())
+            junk.add_impurity(projection, strangers.centre_xy)
         elif kind == "debris":
             junk.projection += scale * specimen.debris()
         elif kind != "broken":
             getattr(junk, f"add_{kind}")()
-    projection, particles = specimen.scattered(junk.solid | junk.vacuum)
+    projection, particles = specimen.scattered(junk.solid | junk.taken)
     graininess = junk.graininess + conditions.support * log_uniform(rng, 0.7, 3)
     pixels = microscope.image(scale * projection + junk.projection, graininess, rng)
     border = spoil(pixels, diameter_px, rng)
@@ -123,7 +94,7 @@ class _Specimen:
 
     def heap(self) -> np.ndarray:
         """Many particles on top of each other."""
-        rng, count = self._rng, self._rng.integers(6, 60)
+        rng, count = self._rng, int(self._rng.integers(6, 60))
         walk = rng.normal(0, rng.uniform(0.12, 0.3) * self.width_px, (count, 2)).cumsum(0)
         xy = (
             rng.uniform(0, self._size_px, 2)
@@ -169,7 +140,7 @@ class _Specimen:
         z = self._beads[:, 2]
         if self._molecule.stacks and self._rng.random() < 0.6:
             more = self._beads[z <= np.quantile(z, self._rng.choice([0.5, 1]))]
-            beads = np.vstack([self._beads, more + np.float32([0, 0, np.ptp(z)])])
+            beads = np.vstack([self._beads, more + np.array([0, 0, np.ptp(z)], np.float32)])
         else:
             beads = self._beads[z < np.quantile(z, self._rng.uniform(0.15, 0.45))]
         return beads - beads.mean(0)

@@ -19,7 +19,7 @@ class Microscope:
     smoothing: np.ndarray  # of everything, by the camera, by binning or by a denoiser
 
     def signal_to_noise(self, projection: np.ndarray) -> float:
-        """That of a matched filter."""
+        """About that of a matched filter."""
         power = abs(fft.rfft2(projection) * self.transfer) ** 2 / (1 + self.ice**2)
         return float(np.sqrt(2 * (power * (self.smoothing > 0.03)).sum() / projection.size))
 
@@ -75,9 +75,8 @@ def spoil(image: np.ndarray, diameter_px: float, rng: np.random.Generator) -> np
     image *= 1 + slope * np.float32(rng.uniform(0, 0.25) ** 2)
     image += slope * np.float32(sigma * log_uniform(rng, 0.03, 2.5))
     if rng.random() < 0.25:
-        np.clip(
-            image, *np.quantile(image[::3, ::3], [0.003, 1 - log_uniform(rng, 1e-3, 0.05)]), image
-        )
+        low, high = np.quantile(image[::3, ::3], [0.003, 1 - log_uniform(rng, 1e-3, 0.05)])
+        np.clip(image, low, high, out=image)
     border = np.zeros(image.shape, bool)
     if rng.random() < 0.1:
         width, kind = int(log_uniform(rng, 1, 2 * diameter_px)), rng.integers(3)

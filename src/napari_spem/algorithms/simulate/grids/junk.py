@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
+from skimage.draw import disk
 
 from napari_spem.algorithms.simulate.grids.chance import log_uniform, smooth_noise
 
@@ -19,7 +20,7 @@ class Junk:
         self.graininess = np.zeros_like(self.projection)  # further noise before the CTF, in sigmas
         self.film = np.zeros(self.projection.shape, bool)  # particles may lie on it
         self.solid = np.zeros_like(self.film)  # they cannot be told apart in it
-        self.vacuum = np.zeros_like(self.film)  # neither particles nor junk
+        self.taken = np.zeros_like(self.film)  # no place for particles, but no junk to mask
         self._size_px, self._diameter_px, self._rng = size_px, diameter_px, rng
         self._density = density
 
@@ -42,6 +43,16 @@ class Junk:
         for _ in range(int(log_uniform(rng, 2, 40))):
             radius_px = self._diameter_px * rng.uniform(0.04, 0.14)
             self._add_grain(rng.uniform(0, self._size_px, 2), radius_px, density, masked=False)
+
+    def add_crumbs(self) -> None:
+        """Ragged bits of denatured protein, up to a particle's size. No two are alike."""
+        rng = self._rng
+        density = self._density * log_uniform(rng, 0.5, 2)
+        for _ in range(int(log_uniform(rng, 3, 30))):
+            radius_px = self._diameter_px * rng.uniform(0.05, 0.13)
+            steps = rng.normal(0, radius_px, (int(log_uniform(rng, 2, 12)), 2))
+            for xy in rng.uniform(0, self._size_px, 2) + steps.cumsum(0):
+                self._add_grain(xy, radius_px, density * rng.uniform(0.5, 1.5), masked=False)
 
     def _add_grain(self, xy: np.ndarray, radius_px: float, density: float, masked: bool) -> None:
         rng = self._rng
@@ -109,7 +120,7 @@ class Junk:
             self.solid |= beyond > 0
         else:
             self.projection += film * (self._density * log_uniform(rng, 0.04, 3))
-            self.graininess += film * log_uniform(rng, 1, 7)
+            self.graininess += film * log_uniform(rng, 0.8, 7)
         # Most holes have a thick rim, and dirt gathers just inside it.
         rim_px, dirt_px = (
             diameter_px * log_uniform(rng, 0.06, 0.4),
@@ -129,13 +140,20 @@ class Junk:
         beyond, _ = self._beside_curve(log_uniform(self._rng, 0.01, 0.12), 0.45)
         ice = np.clip(-beyond / log_uniform(self._rng, 1, 20), 0, 1)
         self.projection += ice * (self._density * log_uniform(self._rng, 0.2, 3))
-        self.vacuum |= beyond > 0
+        self.taken |= beyond > 0
 
     def add_aggregate(self, projection: np.ndarray) -> None:
         """Particles in a heap."""
         smooth = ndimage.uniform_filter(projection, int(self._diameter_px / 3))
         self.projection += projection
         self.solid |= smooth > 0.1 * smooth.max()
+
+    def add_impurity(self, projection: np.ndarray, xy: np.ndarray) -> None:
+        """Other molecules, at (n, 2) centres."""
+        self.projection += projection
+        reach_px = 0.7 * self._diameter_px
+        for centre in xy:
+            self.taken[disk(centre[::-1], reach_px, shape=self.taken.shape)] = True
 
     def _beside_curve(self, bend: float, spread: float) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's distance across and along a random arc of `bend` radians to a diameter."""

@@ -99,7 +99,7 @@ def _shell(count: int, rng: np.random.Generator) -> np.ndarray:
 
 def _barrel(count: int, rng: np.random.Generator) -> np.ndarray:
     """Rings of subunits along z, whose ends may narrow."""
-    order, tiers = rng.integers(3, 13), rng.choice([1, 2, 2, 3, 4, 4, 4, 6, 6])
+    order, tiers = int(rng.integers(3, 13)), rng.choice([1, 2, 2, 3, 4, 4, 4, 6, 6])
     height = log_uniform(rng, 0.7, 1.7) * 2 * min(1, tiers / 2.5)
     inner, count = rng.uniform(0.25, 0.82), count // order
     tier = rng.integers(tiers, size=count)

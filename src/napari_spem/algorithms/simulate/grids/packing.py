@@ -18,7 +18,7 @@ def pack(
     count, longest_px = len(outlines.angle_deg), outlines.axes_px.max()
     xy = rng.uniform(0, size_px, (count, 2))
     if rng.random() < 0.35:  # sticky particles gather
-        groups = max(1, count // rng.integers(2, 10))
+        groups = max(1, count // int(rng.integers(2, 10)))
         xy = xy[rng.integers(groups, size=count)] + rng.normal(0, 0.7 * longest_px, (count, 2))
     for _ in range(_PUSHES):
         xy %= size_px
