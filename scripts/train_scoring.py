@@ -77,7 +77,7 @@ def train(rows: np.ndarray, seed: int, steps: int = 6000) -> list[np.ndarray]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
     # Noise keeps it from learning each data set by what its matches share, and from leaning on the
     # network's measures, which are far more reliable on simulations than on real grids.
-    noise = torch.full((len(mean),), 0.6)
+    noise = torch.full((len(mean),), 0.25)
     of_matches = noise[: 2 * len(MEASURES)].view(2, -1)
     of_matches[:, :OWN_MEASURES] = 3.0
     of_matches[:, [MEASURES.index(name) for name in TRUSTED]] = 0.08

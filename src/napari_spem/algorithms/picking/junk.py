@@ -10,6 +10,7 @@ from napari_spem.algorithms.picking.working_image import WorkingImage
 from napari_spem.algorithms.resampling import resize
 
 _FILM_DEPTH = 2  # diameters from the nearest ice
+_LEAST_SIDE_CELLS = 4 * CELLS_PER_DIAMETER**2
 
 
 def find_junk(image: WorkingImage) -> np.ndarray:
@@ -36,6 +37,7 @@ def _find_junk(image: WorkingImage) -> np.ndarray:
     chance = survey(image.rescaled(DIAMETER_PX)).junk
     patches, _ = ndimage.label(chance > tuning.JUNK_DOUBTFUL)
     junk = np.isin(patches, patches[chance > tuning.JUNK_LIKELY])
+    junk |= _beyond_edges(junk, chance)
     # What is this wide is film. Dirt gathers along its edge, and a box there would take some in.
     film = ndimage.distance_transform_edt(junk) > _FILM_DEPTH * CELLS_PER_DIAMETER
     if film.any():
@@ -44,3 +46,12 @@ def _find_junk(image: WorkingImage) -> np.ndarray:
     cells = CELLS_PER_DIAMETER / image.diameter_px
     region = 0, 0, min(width * cells, junk.shape[1]), min(height * cells, junk.shape[0])
     return resize(junk, (height, width), "bilinear", region) > 0.5
+
+
+def _beyond_edges(junk: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Film whose edge alone is certain: where junk parts the field, the more suspect sides."""
+    sides, _ = ndimage.label(~junk)
+    areas = np.bincount(sides.ravel())
+    suspicion = np.bincount(sides.ravel(), chance.ravel()) / np.maximum(areas, 1)
+    large = areas > _LEAST_SIDE_CELLS
+    return (large & (suspicion > suspicion[large].min(initial=1) + tuning.FILM_EXCESS))[sides]

@@ -7,14 +7,16 @@ the network or of the scoring is not here, since their training has fixed it.
 # A patch is junk if the network thinks it likely somewhere, and it reaches as far as any doubt.
 JUNK_LIKELY = 0.8
 JUNK_DOUBTFUL = 0.6
+FILM_EXCESS = 0.2  # the further mean chance of junk that marks the film's side of an edge
 FILM_MARGIN = 1.5  # diameters of ice beside the film that are masked with it
 
 SPACING = 0.5  # the least distance between two picks, in diameters
 
-# Both are in log odds. Real grids hold look-alikes that simulations lack, so these two were set on
-# real micrographs.
-TOLERANCE = 2.0  # how far below the typical particle the threshold lies
-OVERRUN_COST = 1.0  # of each unit by which a match runs on further than is usual
+# Real grids hold look-alikes that simulations lack, so these were set on real micrographs.
+ENOUGH_CHANCE = 0.4  # of being a particle, for a match to be picked
+TOLERANCE = 2.0  # or else it is within this many log odds of the typical particle
+OVERRUN_COST = 1.0  # log odds, for each unit of oddness by which a match runs on
+OPEN_RIM = 1.3  # the oddness of overrun and rim together, past which a hollow match is a stack's
 
 # These trade time for detail.
 MOST_TEMPLATES = 5

@@ -41,7 +41,7 @@ class TemplateModel:
         self, image: WorkingImage, matches: Matches, closed_rim: bool = True
     ) -> np.ndarray:
         """The (n,) log odds that each match is a particle."""
-        odds = scoring.log_odds(matches, self.typical, closed_rim)
+        odds = scoring.log_odds(matches, self.typical, self.bank.hollow, closed_rim)
         return self.correction.apply(image, matches, odds) if self.correction else odds
 
 
@@ -165,18 +165,22 @@ def fit_model(bank: Bank, matches: list[Matches], counts: list[int]) -> Template
     typical = scoring.find_typical(matches, counts, len(bank.images))
     if typical is None:
         return None
-    return TemplateModel(bank, typical, scoring.default_cut(_odds(matches, typical)))
+    return TemplateModel(bank, typical, scoring.default_cut(_odds(matches, typical, bank)))
 
 
 def _if_it_finds_any(model: TemplateModel | None, matches: list[Matches]) -> TemplateModel | None:
     """The model, if a few matches are likelier to be particles than not."""
-    if model and (_odds(matches, model.typical) > 0).sum() >= max(FEWEST_SEEDS, len(matches)):
+    if model and (_odds(matches, model.typical, model.bank) > 0).sum() >= max(
+        FEWEST_SEEDS, len(matches)
+    ):
         return model
     return None
 
 
-def _odds(matches: list[Matches], typical: scoring.Typical) -> np.ndarray:
-    return np.concatenate([scoring.log_odds(it, typical)[~it.on_junk] for it in matches])
+def _odds(matches: list[Matches], typical: scoring.Typical, bank: Bank) -> np.ndarray:
+    return np.concatenate(
+        [scoring.log_odds(it, typical, bank.hollow)[~it.on_junk] for it in matches]
+    )
 
 
 def _ellipses(seen: Survey, matches: Matches, model: TemplateModel) -> Ellipses:

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.templates.matching import MEASURES, Matches
@@ -16,7 +16,6 @@ from napari_spem.algorithms.picking.templates.matching import MEASURES, Matches
 THRESHOLD = 1.0
 SCORE_PER_LOG_ODDS = 0.1
 _OF_THE_RIM = [MEASURES.index(name) for name in ("weakest rim", "overrun")]
-_CUT_RANGE = -3, 1.1  # a chance under 5% is never enough, and one over 75% always is
 _PRIOR_MEMBERS = 3  # a template of few members takes most of its medians from them all
 
 
@@ -55,20 +54,23 @@ def scoring_inputs(matches: Matches, typical: Typical, closed_rim: bool = True) 
     return np.hstack([measures, oddness, of_data_set])
 
 
-def log_odds(matches: Matches, typical: Typical, closed_rim: bool = True) -> np.ndarray:
+def log_odds(
+    matches: Matches, typical: Typical, hollow: bool, closed_rim: bool = True
+) -> np.ndarray:
     """The (n,) log odds that each match is a particle."""
-    inputs = scoring_inputs(matches, typical, closed_rim)
-    overrun = inputs[:, len(MEASURES) + MEASURES.index("overrun")]
+    values = scoring_inputs(matches, typical, closed_rim)
+    rim, overrun = values[:, np.add(_OF_THE_RIM, len(MEASURES))].T
     *hidden, last = layers()
     for layer in hidden:
-        inputs = np.maximum(inputs @ layer[:-1] + layer[-1], 0)
-    return inputs @ last[:-1, 0] + last[-1, 0] - tuning.OVERRUN_COST * overrun
+        values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+    stack = 3 * hollow * np.maximum(overrun - rim - tuning.OPEN_RIM, 0)
+    return values @ last[:-1, 0] + last[-1, 0] - tuning.OVERRUN_COST * (overrun + stack)
 
 
 def default_cut(odds: np.ndarray) -> float:
-    """The log odds at the threshold: somewhat below those of the typical particle among (n,)."""
+    """The log odds at the threshold, which is lower where even a typical particle is doubtful."""
     typical = np.quantile(odds, 0.5, method="inverted_cdf", weights=expit(odds) + 1e-9)
-    return float(np.clip(typical - tuning.TOLERANCE, *_CUT_RANGE))
+    return float(min(typical - tuning.TOLERANCE, logit(tuning.ENOUGH_CHANCE)))
 
 
 @cache
