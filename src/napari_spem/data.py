@@ -203,7 +203,7 @@ class PickerModel:
         if_partial = "if some particles were left unpicked, pick them all, or draw a region"
         if not self.helps:
             line = f"the {lesson} did not help, and change nothing: agreement with them {figures}"
-            return f"{line}; {if_partial}" if self.f1_after > self.f1_before else line
+            return f"{line}; {if_partial}" if self.f1_before < 0.5 else line
         line = f"learnt from {lesson}: agreement with them {figures}"
         if self.kept_share < 0.5:
             return f"{line}. It now picks only {self.kept_share:.0%} as many; {if_partial}"

@@ -34,6 +34,8 @@ FEWEST_PICKS = 5
 MOST_LESSONS = 8
 _HIT_PX = DIAMETER_PX / 4
 _FOLDS = 6
+_HOME_ADVANTAGE = 0.3  # log odds; templates fit the particles that they were averaged from best
+_LUCKY_PICKS = 3.5
 _TELLS_APART_F1 = 2 / 3
 _STIFFNESSES = (1000, 100, 20)
 
@@ -71,14 +73,20 @@ class _Trial:
     model: TemplateModel
     picks: int
     hits: int
-    f1: float
+    pick_count: int  # of the lessons
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.hits / (self.picks + self.pick_count)
 
     def beats(self, other: "_Trial") -> bool:
-        """Picking less agrees better with any lesson that is only a few of the particles.
+        """Whether it agrees better with the lessons, by more than luck with a few picks.
 
-        So a model that finds nothing new must be able to tell which of the old are wanted.
+        Picking less agrees better with any lesson that is only a few of the particles. So a model
+        that finds nothing new must be able to tell which of the old are wanted.
         """
-        return self.f1 > other.f1 and (self.hits > other.hits or self.f1 > _TELLS_APART_F1)
+        mended = (self.f1 - other.f1) * (self.picks + self.pick_count)
+        return mended > _LUCKY_PICKS and (self.hits > other.hits or self.f1 > _TELLS_APART_F1)
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,7 @@ class _Examples:
     def trial(self, model: TemplateModel, odds: np.ndarray) -> _Trial:
         picked = odds > model.cut
         picks, hits = int(picked.sum()), int(self.wanted[picked].sum())
-        return _Trial(model, picks, hits, 2 * hits / (picks + self.pick_count))
+        return _Trial(model, picks, hits, self.pick_count)
 
 
 @repeatable()
@@ -202,4 +210,5 @@ def _corrected(examples: _Examples, stiffness: float, seen: int) -> _Trial:
     level = np.mean(examples.clear[:, 1] + np.minimum(examples.clear @ weights, most_lift))
     blindness = max(0.0, 1 - seen / max(int(wanted[held_out > cut].sum()), 1))
     correction = Correction(weights, most_lift, float(level), blindness)
-    return examples.trial(replace(examples.model, cut=cut, correction=correction), held_out)
+    trial = examples.trial(replace(examples.model, cut=cut, correction=correction), held_out)
+    return replace(trial, model=replace(trial.model, cut=cut - _HOME_ADVANTAGE))

@@ -14,13 +14,14 @@ SPACING = 0.5  # the least distance between two picks, in diameters
 
 # Real grids hold look-alikes that simulations lack, so these were set on real micrographs.
 ENOUGH_CHANCE = 0.4  # of being a particle, for a match to be picked
-TOLERANCE = 2.0  # or else it is within this many log odds of the typical particle
+TOLERANCE = 2.3  # or else it is within this many log odds of the typical particle
 OVERRUN_COST = 1.0  # log odds, for each unit of oddness by which a match runs on
 OPEN_RIM = 1.3  # the oddness of overrun and rim together, past which a hollow match is a stack's
 
 # These trade time for detail.
 MOST_TEMPLATES = 5
-ROUNDS = 6  # of aligning and averaging the seeds
+MOST_SEEDS = 1000
+ROUNDS = 9  # of aligning and averaging the seeds
 MOST_COMPONENTS = 16  # the singular vectors of the turned templates that search a micrograph
 
 LIKENESS = 0.6  # the least correlation with a template that was given, over the best matches'

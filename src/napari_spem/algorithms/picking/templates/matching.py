@@ -4,16 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_spem.algorithms.fourier import blur, centred_axis, radius_grid
+from napari_spem.algorithms.fourier import centred_axis, radius_grid
 from napari_spem.algorithms.interpolation import parabola_offset
 from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.junk import find_junk
-from napari_spem.algorithms.picking.network.survey import Survey, at_points, survey
+from napari_spem.algorithms.picking.network.survey import at_points, survey
 from napari_spem.algorithms.picking.peaks import local_maxima, nearest_pixels, thin
 from napari_spem.algorithms.picking.templates.bank import ANGLE_COUNT, Bank
+from napari_spem.algorithms.picking.templates.evidence import (
+    LEAST_CHANCE,
+    evidence_map,
+    texture_map,
+)
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
     DIAMETER_PX,
@@ -22,7 +26,7 @@ from napari_spem.algorithms.picking.templates.patches import (
     patch_windows,
 )
 from napari_spem.algorithms.picking.working_image import WorkingImage
-from napari_spem.algorithms.statistics import robust_sigma, subsample
+from napari_spem.algorithms.statistics import robust_sigma
 from napari_spem.runtime.parallel import in_batches, parallel_map
 
 # The columns of `Matches.measures`. The scoring is trained on them, in this order.
@@ -36,8 +40,8 @@ MEASURES = (
     "centre",  # the network's chance of a particle here
     "log centre",
     "texture",  # fine detail, in sigmas above the micrograph's usual
-    "log junk",  # its chance of junk here
-    "log major",  # its outline's axes, in diameters
+    "log junk",  # the network's chance of junk here
+    "log major",  # the axes of the network's outline, in diameters
     "log minor",
     "log share",  # how common the best template is
     "log rival distance",  # to the nearest better match, in diameters
@@ -48,8 +52,7 @@ MEASURES = (
     "skew",  # of the micrograph's correlations; that of noise is 0
 )
 OWN_MEASURES = MEASURES.index("crowding")  # the later ones are those of the whole micrograph
-_LEAST_CHANCE = 0.01  # the network is never more certain than this that a place is empty
-_LEAST_EVIDENCE = -3.5  # far below any threshold; it only saves time
+_LEAST_EVIDENCE = -1.5  # far below any threshold; it only saves time
 _PATCHES_PER_BLOCK = 512
 Columns = tuple[np.ndarray, ...]
 
@@ -74,8 +77,8 @@ def match_templates(image: WorkingImage, bank: Bank) -> Matches:
     seen, junk = survey(image), find_junk(image)
     sigmas, skew = _noise_response(seen.whitened, junk, bank)
     z_map = bank.best_z_map(seen.whitened, sigmas)
-    texture = _texture(seen.whitened)
-    xy, evidence = local_maxima(_evidence(seen, junk, z_map, texture), _LEAST_EVIDENCE)
+    texture = texture_map(seen.whitened)
+    xy, evidence = local_maxima(evidence_map(seen, junk, z_map, texture), _LEAST_EVIDENCE)
     kept = thin(xy, evidence, tuning.SPACING * DIAMETER_PX)
     kept = kept[away_from_edge(xy[kept], z_map.shape, 0.35)]
     xy, evidence = xy[kept], evidence[kept]
@@ -95,9 +98,9 @@ def match_templates(image: WorkingImage, bank: Bank) -> Matches:
         *compared,
         (_highest_beside(z_map, xy) + 1) / (np.maximum(z_map[at], 0) + 1),
         seen.centres[at],
-        np.log(seen.centres[at] + _LEAST_CHANCE),
+        np.log(seen.centres[at] + LEAST_CHANCE),
         texture[at],
-        np.log(at_points(seen.junk[None], xy)[0] + _LEAST_CHANCE),
+        np.log(at_points(seen.junk[None], xy)[0] + LEAST_CHANCE),
         *np.log(seen.ellipses(xy).axes_px.T / DIAMETER_PX),
         np.log(bank.shares[template]),
         *_nearest_rivals(xy, evidence),
@@ -107,32 +110,6 @@ def match_templates(image: WorkingImage, bank: Bank) -> Matches:
     ]
     measures = np.stack(np.broadcast_arrays(*columns), 1, dtype=np.float32)
     return Matches(xy, template, psi_deg, measures, junk[at], z_map)
-
-
-def _evidence(seen: Survey, junk: np.ndarray, z_map: np.ndarray, texture: np.ndarray) -> np.ndarray:
-    """The (h, w) sum of the templates' fit, fine detail, and the network's log chance.
-
-    Detail counts as far as this micrograph's particles have it.
-    """
-    fit = z_map / np.sqrt(np.maximum(blur(seen.whitened**2, DIAMETER_PX / 3), 0.1))
-    at_particles = (seen.centres[::2, ::2] ** 2 * ~junk[::2, ::2]) ** 2 + 1e-12
-    usual_fit, usual_texture = (
-        np.average(it[::2, ::2], weights=at_particles) for it in (fit, texture)
-    )
-    total = fit + max(usual_texture, 0) / max(usual_fit, 1) * texture
-    # A faint particle's likelihood has several small peaks, whose sum marks its centre better.
-    likelihood = np.exp(np.clip(total, -20, 60)) * (seen.centres + _LEAST_CHANCE)
-    return np.log(ndimage.gaussian_filter(likelihood, DIAMETER_PX / 10, truncate=3))
-
-
-def _texture(whitened: np.ndarray) -> np.ndarray:
-    """The (h, w) power of fine detail, in sigmas above the micrograph's usual, up to 2.
-
-    Detail that differs from view to view is in no template, but still marks a particle.
-    """
-    power = blur((whitened - blur(whitened, DIAMETER_PX / 20)) ** 2, DIAMETER_PX / 5)
-    usual = subsample(power, 4000)
-    return np.minimum((power - np.median(usual)) / (robust_sigma(usual) or np.inf), 2)
 
 
 def _noise_response(whitened: np.ndarray, junk: np.ndarray, bank: Bank) -> tuple[np.ndarray, float]:

@@ -20,7 +20,6 @@ from napari_spem.algorithms.picking.templates.patches import (
 )
 from napari_spem.runtime.progress import Progress, silent
 
-_MOST_SEEDS = 400
 _SEEDS_PER_CLASS = 4
 _ORIGINS_PX = shift_grid(2.2, 1.1)
 _KEPT_CELLS = 16
@@ -73,7 +72,7 @@ class _Seeds:
         self, whitened: list[np.ndarray], seeds_xy: list[np.ndarray], rng: np.random.Generator
     ) -> None:
         source = np.repeat(np.arange(len(whitened)), [len(xy) for xy in seeds_xy])
-        chosen = np.sort(rng.permutation(len(source))[:_MOST_SEEDS])
+        chosen = np.sort(rng.permutation(len(source))[: tuning.MOST_SEEDS])
         self._windows = [patch_windows(image) for image in whitened]
         self._source, self._xy = source[chosen], np.concatenate(seeds_xy)[chosen]
         self._last_xy = np.array([image.shape[::-1] for image in whitened])[self._source] - 1
