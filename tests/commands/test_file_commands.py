@@ -154,5 +154,6 @@ def test_every_corner_of_an_oblong_detector_is_picked_as_accurately(run):
     y, x = np.indices((height, width))
     pixels = -sum(np.exp(-((x - a) ** 2 + (y - b) ** 2) / 300) for a, b in true)
     pixels += np.random.default_rng(0).normal(0, 0.05, pixels.shape)
-    found = spem.pick(pixels, diameter=173, pixel_size=3, method="blob").xy
+    # Dense balls with no detail at all look like frost.
+    found = spem.pick(pixels, diameter=173, pixel_size=3, method="blob", junk_mask=False).xy
     assert np.linalg.norm(true[:, None] - found, axis=2).min(1).max() < 0.6

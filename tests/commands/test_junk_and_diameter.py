@@ -45,7 +45,8 @@ def test_every_picker_stays_off_the_carbon_and_loses_nothing_else(with_carbon, m
     mask = masked.junk.mask
     assert every.junk is None and (every.xy[:, 0] > 590).any()
     assert not (masked.xy[:, 0] > 590).any()
-    assert mask.share == pytest.approx(1 - 540 / 768, abs=0.08)
+    margin_px = 1.5 * 230 / 5
+    assert mask.share == pytest.approx(1 - (540 - margin_px) / 768, abs=0.03)
     assert masked.xy == pytest.approx(every.xy[~mask.covers(every.xy)])
 
 

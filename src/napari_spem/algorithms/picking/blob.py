@@ -31,7 +31,7 @@ def pick_blobs(image: WorkingImage) -> Candidates:
     Examples
     --------
     >>> pixels = np.random.default_rng(0).normal(0, 0.1, (100, 100)).astype(np.float32)
-    >>> pixels[21:40, 51:70] += 1
+    >>> pixels[23:38, 53:68] += 1
     >>> pick_blobs(WorkingImage(pixels, WORKING_DIAMETER_PX, scale=1)).xy[0].round()
     array([60., 30.])
     """

@@ -16,7 +16,7 @@ SPACING = 0.5  # the least distance between two picks, in diameters
 ENOUGH_CHANCE = 0.4  # of being a particle, for a match to be picked
 TOLERANCE = 2.3  # or else it is within this many log odds of the typical particle
 OVERRUN_COST = 1.0  # log odds, for each unit of oddness by which a match runs on
-OPEN_RIM = 1.3  # the oddness of overrun and rim together, past which a hollow match is a stack's
+OPEN_RIM = 1.0  # the oddness of overrun and rim together, past which a barrel is a stack's piece
 
 # These trade time for detail.
 MOST_TEMPLATES = 5

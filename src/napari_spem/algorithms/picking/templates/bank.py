@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull
 from napari_spem.algorithms.fourier import blur, radius_grid
 from napari_spem.algorithms.picking import tuning
 from napari_spem.algorithms.picking.contours import RAY_DIRECTIONS, radii_within
-from napari_spem.algorithms.picking.ellipses import Ellipses
+from napari_spem.algorithms.picking.ellipses import SIDE_VIEW_RATIO, Ellipses
 from napari_spem.algorithms.picking.outline import describe_outlines
 from napari_spem.algorithms.picking.templates.patches import (
     BOX_PX,
@@ -48,6 +48,9 @@ class Bank:
 
         self.hollow = _is_hollow(np.average(images, 0, shares))
         self.ellipses = _outline_templates(images)
+        major_px, minor_px = self.ellipses.axes_px.T
+        # (k,) the side views of a barrel, which a piece of a longer stack also fits
+        self.may_stack = self.hollow & (major_px > SIDE_VIEW_RATIO * minor_px)
 
     def best_z_map(self, image: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
         """Each pixel's highest correlation over all turned templates, in their (k,) `sigmas`."""

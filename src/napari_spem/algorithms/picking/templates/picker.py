@@ -41,7 +41,7 @@ class TemplateModel:
         self, image: WorkingImage, matches: Matches, closed_rim: bool = True
     ) -> np.ndarray:
         """The (n,) log odds that each match is a particle."""
-        odds = scoring.log_odds(matches, self.typical, self.bank.hollow, closed_rim)
+        odds = scoring.log_odds(matches, self.typical, self.bank.may_stack, closed_rim)
         return self.correction.apply(image, matches, odds) if self.correction else odds
 
 
@@ -179,7 +179,7 @@ def _if_it_finds_any(model: TemplateModel | None, matches: list[Matches]) -> Tem
 
 def _odds(matches: list[Matches], typical: scoring.Typical, bank: Bank) -> np.ndarray:
     return np.concatenate(
-        [scoring.log_odds(it, typical, bank.hollow)[~it.on_junk] for it in matches]
+        [scoring.log_odds(it, typical, bank.may_stack)[~it.on_junk] for it in matches]
     )
 
 

@@ -55,15 +55,15 @@ def scoring_inputs(matches: Matches, typical: Typical, closed_rim: bool = True) 
 
 
 def log_odds(
-    matches: Matches, typical: Typical, hollow: bool, closed_rim: bool = True
+    matches: Matches, typical: Typical, may_stack: np.ndarray, closed_rim: bool = True
 ) -> np.ndarray:
-    """The (n,) log odds that each match is a particle."""
+    """The (n,) log odds that each match is a particle. `may_stack` is the bank's."""
     values = scoring_inputs(matches, typical, closed_rim)
     rim, overrun = values[:, np.add(_OF_THE_RIM, len(MEASURES))].T
     *hidden, last = layers()
     for layer in hidden:
         values = np.maximum(values @ layer[:-1] + layer[-1], 0)
-    stack = 3 * hollow * np.maximum(overrun - rim - tuning.OPEN_RIM, 0)
+    stack = 3 * may_stack[matches.template] * np.maximum(overrun - rim - tuning.OPEN_RIM, 0)
     return values @ last[:-1, 0] + last[-1, 0] - tuning.OVERRUN_COST * (overrun + stack)
 
 
