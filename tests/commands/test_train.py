@@ -192,3 +192,11 @@ def test_a_bad_model_gets_one_line(run, grid, model, spoil, cause):
 def test_a_model_is_never_silently_left_out_or_rescaled(two_views, model, options, cause):
     with pytest.raises(spem.InputError, match=cause):
         spem.pick(two_views[0][0].micrograph, model=model, **options)
+
+
+def test_a_model_that_version_0_4_0_stored_still_picks_what_it_was_taught(two_views):
+    """It is the `model` fixture, as written then. New weights alone would make it unreadable."""
+    made, tops = two_views
+    stored = spem.read_model(Path(__file__).parents[1] / "data/model_0.4.0.npz")
+    picks = spem.pick(made[1].micrograph, model=stored)
+    assert spem.score(picks, tops[1], diameter=350).f1["all"] > 0.9
