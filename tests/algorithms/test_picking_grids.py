@@ -228,3 +228,13 @@ def test_picking_needs_no_pytorch_and_leaves_no_identifier(tmp_path):
     kept = {name: it for name, it in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
     subprocess.run([sys.executable, "-c", code], env=kept | {"HOME": str(tmp_path)}, check=True)
     assert not list(tmp_path.rglob("*onnxruntime*"))
+
+
+@pytest.mark.parametrize("seed", SEEDS[:3])
+def test_a_few_stray_seeds_leave_no_blank_template(seed):
+    ((image, grid),) = data_set(Conditions(coverage=0.5), seed)
+    stray_xy = np.random.default_rng(seed).uniform(20, 300, (6, 2))
+    bank = picker.learn_bank(
+        [image], [np.vstack([grid.particles.centre_xy.clip(0, 319), stray_xy])], 0
+    )
+    assert (bank.images**2).sum((1, 2)) == pytest.approx(1, abs=0.01)

@@ -13,7 +13,7 @@ FILM_MARGIN = 1.5  # diameters of ice beside the film that are masked with it
 SPACING = 0.5  # the least distance between two picks, in diameters
 
 # Real grids hold look-alikes that simulations lack, so these were set on real micrographs.
-ENOUGH_CHANCE = 0.4  # of being a particle, for a match to be picked
+ENOUGH_CHANCE = 0.3  # of being a particle, for a match to be picked
 TOLERANCE = 2.3  # or else it is within this many log odds of the typical particle
 OVERRUN_COST = 1.0  # log odds, for each unit of oddness by which a match runs on
 OPEN_RIM = 1.0  # the oddness of overrun and rim together, past which a barrel is a stack's piece

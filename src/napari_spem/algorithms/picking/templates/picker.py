@@ -145,11 +145,12 @@ def pick_with_model(
 def learn_bank(
     images: list[WorkingImage], seeds_xy: list[np.ndarray], seed: int, progress: Progress = silent
 ) -> Bank | None:
-    """Templates from each image's (n, 2) seeds, or None if there are too few."""
+    """Templates from each image's (n, 2) seeds, or None if they are too few or only noise."""
     if sum(map(len, seeds_xy)) < FEWEST_SEEDS:
         return None
     whitened = [survey(image).whitened for image in images]
-    return Bank(*train_templates(whitened, seeds_xy, np.random.default_rng(seed), progress))
+    templates, shares = train_templates(whitened, seeds_xy, np.random.default_rng(seed), progress)
+    return Bank(templates, shares) if templates.any((1, 2)).all() else None
 
 
 def match_all(images: list[WorkingImage], bank: Bank, progress: Progress = silent) -> list[Matches]:

@@ -22,6 +22,8 @@ from napari_spem.runtime.progress import Progress, silent
 
 _SEEDS_PER_CLASS = 4
 _ORIGINS_PX = shift_grid(2.2, 1.1)
+# Seeds are nearly centred, so a class must not wander off to take in a neighbour.
+_SHIFT_PRIOR = -(_ORIGINS_PX**2).sum(1) / (2 * 1.1**2)
 _KEPT_CELLS = 16
 _WITHIN_PARTICLE = soft_disc(BOX_PX, 0.5 * DIAMETER_PX, 0.62 * DIAMETER_PX)
 
@@ -48,17 +50,19 @@ def train_templates(
         class_prior = np.log(counts) - (np.abs(references) ** 2 / noise).sum((1, 2)) / 2
         whitened_seeds = rings.samples_to_harmonics(samples) / noise
         step = Search(rings, references, _ORIGINS_PX).expect(
-            whitened_seeds, class_prior, np.zeros(len(_ORIGINS_PX)), _KEPT_CELLS
+            whitened_seeds, class_prior, _SHIFT_PRIOR, _KEPT_CELLS
         )
         counts = step.memberships.sum(0)
         references = _shrunk_averages(step.sums * noise, counts, power)
-        if done < tuning.ROUNDS - 1:
+        if done == tuning.ROUNDS - 2:
             centres = centres_of_mass(rings, references, 1.0, _WITHIN_PARTICLE)
             moved = rings.harmonics_to_samples(references) * rings.shift_phases(-centres)
             references = rings.samples_to_harmonics(moved)
             seeds.follow(centres, step.poses)
             samples = seeds.samples()
-        kept = counts >= min(1.5, counts.max())  # one image is no average
+        # A small class is mostly noise, and nothing of it may be left.
+        kept = (counts >= max(1.5, 0.03 * len(samples))) & references.any((1, 2))
+        kept[counts.argmax()] = True
         references, counts = references[kept], counts[kept]
     images = normalise(rings.harmonics_to_images(references))
     order = np.argsort(-counts)
