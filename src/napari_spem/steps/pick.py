@@ -24,7 +24,7 @@ from napari_spem.steps.stage_cache import NO_CACHE, StageCache
 
 MOST_TRAINING_MICROGRAPHS = 8
 MOST_TEMPLATES = 100
-_ENOUGH_TRAINING_AREA = 1500  # square diameters
+_ENOUGH_TRAINING_AREA = 2500  # square diameters
 _MODEL_DIAMETER_TOLERANCE = 0.1
 _WORKING_DIAMETERS_PX = {
     "templates": patches.DIAMETER_PX,
