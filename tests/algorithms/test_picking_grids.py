@@ -238,3 +238,9 @@ def test_a_few_stray_seeds_leave_no_blank_template(seed):
         [image], [np.vstack([grid.particles.centre_xy.clip(0, 319), stray_xy])], 0
     )
     assert (bank.images**2).sum((1, 2)) == pytest.approx(1, abs=0.01)
+
+
+def test_flipped_picks_are_refused(two_grids):
+    image, grid = two_grids[0]
+    with pytest.raises(InputError, match="not flipped"):
+        teaching.teach([teaching.Lesson(image, grid.particles.centre_xy * [1, -1] + [0, 399])])

@@ -36,6 +36,7 @@ _HIT_PX = DIAMETER_PX / 4
 _FOLDS = 6
 _HOME_ADVANTAGE = 0.3  # log odds; templates fit the particles that they were averaged from best
 _LUCKY_PICKS = 3.5
+_LEAST_F1 = 0.3  # picks at random reach 0.2 on a crowded micrograph
 _TELLS_APART_F1 = 2 / 3
 _STIFFNESSES = (1000, 100, 20)
 
@@ -152,9 +153,13 @@ def teach(lessons: list[Lesson], seed: int = 0, progress: Progress = silent) -> 
         for examples in filter(None, [untaught, *others])
         for stiffness in _STIFFNESSES
     ]
-    if not trials:
-        raise InputError("nothing can be seen at the picks; check the diameter and polarity")
-    best = max(it.f1 for it in trials)
+    best = max((it.f1 for it in trials), default=0.0)
+    # If the untaught picker finds them all, they are only too few.
+    if best < _LEAST_F1 and not (before and before.hits > count / 2):
+        raise InputError(
+            "nothing stands out at the picks; check that they are this micrograph's and not "
+            "flipped, and check the diameter and polarity"
+        )
     doubt = np.sqrt(best * (1 - best) / count) / 2
     useful = [it for it in trials if it.f1 >= best - doubt and (not before or it.beats(before))]
     if before and not useful:
