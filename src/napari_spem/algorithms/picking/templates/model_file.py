@@ -12,6 +12,7 @@ from napari_spem.algorithms.picking.templates.correction import INPUT_COUNT, Cor
 from napari_spem.algorithms.picking.templates.matching import MEASURES
 from napari_spem.algorithms.picking.templates.patches import BOX_PX
 from napari_spem.algorithms.picking.templates.picker import TemplateModel
+from napari_spem.runtime.parallel import repeatable
 
 _MOST_TEMPLATES = 100
 
@@ -33,6 +34,7 @@ def to_arrays(model: TemplateModel) -> dict[str, np.ndarray]:
     }
 
 
+@repeatable()
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> TemplateModel:
     """The inverse of `to_arrays`. It raises `ValueError` with the cause for anything else."""
 

@@ -107,6 +107,7 @@ def calibrate_model(
     return replace(model, least_correlation=tuning.LIKENESS * float(best))
 
 
+@repeatable()
 def pick_with_model(
     image: WorkingImage, model: TemplateModel, closed_rim: bool = True
 ) -> Candidates:
