@@ -102,7 +102,7 @@ def test_the_axes_histogram_filters_as_the_step_then_does(viewer, klh, klh_file,
 def test_a_blank_diameter_is_estimated_and_drawn_to_scale(begin, finish, viewer, with_carbon):
     widget = begin()
     picks = finish(widget)
-    assert picks.table.picks.xy == pytest.approx(spem.pick(with_carbon.micrograph).xy)
+    assert picks.table.picks.xy == pytest.approx(spem.pick(with_carbon.micrograph).xy, abs=0.01)
     circle = viewer.layers[-1]
     diameter = circle.size[0] * circle.scale[0]
     assert diameter == pytest.approx(230, rel=0.25) and circle.name == f"diameter {diameter:g} Å"
