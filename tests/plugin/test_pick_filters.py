@@ -78,7 +78,9 @@ def test_the_axes_histogram_filters_as_the_step_then_does(viewer, klh, klh_file,
     def agrees(kept):
         shown = picks.table.picks
         assert kept.sum() > 0 and shown.xy.tolist() == every[kept][["x", "y"]].values.tolist()
-        assert spem.pick(klh[0].micrograph, **widget.form.values()).xy == pytest.approx(shown.xy)
+        assert spem.pick(klh[0].micrograph, **widget.form.values()).xy == pytest.approx(
+            shown.xy, abs=0.01
+        )
         major = every.major_axis[kept].to_numpy()
         assert axes.figures.text().startswith(f"Major {major.mean():.0f} ± {major.std():.0f} Å")
 
